@@ -16,6 +16,7 @@ add_library(ringtrain SHARED)
 add_library(ringtrain::ringtrain ALIAS ringtrain)
 target_link_libraries(ringtrain PUBLIC ringtrain_compute)
 ringtrain_precompile(ringtrain)
-foreach(folder backends/cpu comm data decode train library cluster usr html report tune bench cli)
+foreach(folder io backends/cpu trace comm tokenizer data decode parallel checkpoint train predict
+    cluster doctor usr html report tune bench cli)
   add_subdirectory(${folder})
 endforeach()

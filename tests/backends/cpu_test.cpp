@@ -28,7 +28,7 @@ const bool registered[] = {
                                [] { return make_with("RINGTRAIN_CPU_VECTORS", "avx2", 3); }),
     register_conformance_tests("CpuBaseline",
                                [] { return make_with("RINGTRAIN_CPU_VECTORS", "baseline"); }),
-    register_conformance_tests("CpuOneDnnProducts",
+    register_conformance_tests("CpuOneDnnGemms",
                                [] { return make_with("RINGTRAIN_CPU_OWN_PRODUCTS", "off"); }),
     register_conformance_tests("CpuNativeBf16TwoThreads",
                                [] { return make_with("RINGTRAIN_CPU_NATIVE_BF16", "on", 2); }),
@@ -93,12 +93,12 @@ TEST(CpuBackend, LeavesTheCallersDenormalsAlone) {
 
 // More row counts than the cache has room for.
 TEST(CpuBackend, StaysCorrectAndTakesNoMoreMemoryAsPrimitivesAreEvicted) {
-  constexpr int64_t most_rows = 1100;
-  const auto backend = make_cpu_backend({}, CpuProducts::onednn);
+  constexpr int64_t max_rows = 1100;
+  const auto backend = make_cpu_backend({}, CpuGemms::onednn);
   Stage stage(*backend);
-  const Tensor input = stage.input("input", DType::fp32, {most_rows, 2}, spread(0, 3));
+  const Tensor input = stage.input("input", DType::fp32, {max_rows, 2}, spread(0, 3));
   const Tensor weight = stage.input("weight", DType::fp32, {2, 2}, spread(0, 5));
-  const Tensor output = stage.output("output", DType::fp32, {most_rows, 2});
+  const Tensor output = stage.output("output", DType::fp32, {max_rows, 2});
   const auto multiply = [&](int64_t rows) {
     backend->fill_zero(output);
     backend->linear({.input = input.slice(0, {rows, 2}),
@@ -106,7 +106,7 @@ TEST(CpuBackend, StaysCorrectAndTakesNoMoreMemoryAsPrimitivesAreEvicted) {
                      .output = output.slice(0, {rows, 2})});
     return output.data<float>()[2 * rows - 1];
   };
-  for (int64_t rows = 1; rows <= most_rows; ++rows) ASSERT_EQ(multiply(rows), 30) << rows;
+  for (int64_t rows = 1; rows <= max_rows; ++rows) ASSERT_EQ(multiply(rows), 30) << rows;
   const size_t held = dynamic_cast<HostBackend&>(*backend).held_bytes();
   for (const int64_t rows : {1, 17, 1100}) EXPECT_EQ(multiply(rows), 30) << rows;
   EXPECT_EQ(dynamic_cast<HostBackend&>(*backend).held_bytes(), held);

@@ -30,7 +30,7 @@ class GpuChoiceTest : public testing::Test {
     }
   }
 
-  static GpuChoice choose(DeviceWish wish) { return choose_gpu(wish, 0, 1, {}); }
+  static GpuChoice choose(DevicePreference preference) { return choose_gpu(preference, 0, 1, {}); }
 
  private:
   std::deque<ScopedVariable> cleared_;
@@ -41,22 +41,22 @@ TEST_F(GpuChoiceTest, HiddenGpusMeanTheCpuWithoutLookingForThePlugin) {
   const ScopedVariable given("SLURM_JOB_GPUS", "0,1");
   for (const char* list : {"", "-1", "-1,0", "NoDevFiles"}) {
     const ScopedVariable hidden("CUDA_VISIBLE_DEVICES", list);
-    const GpuChoice choice = choose(DeviceWish::automatic);
+    const GpuChoice choice = choose(DevicePreference::automatic);
     EXPECT_EQ(choice.backend, nullptr);
     EXPECT_EQ(choice.reason, concat("CUDA_VISIBLE_DEVICES=", list, " hides every GPU"));
     EXPECT_THAT(choice.warnings, IsEmpty());
-    EXPECT_THAT([] { choose(DeviceWish::cuda); }, refuses("hides every GPU", "Unset it"));
+    EXPECT_THAT([] { choose(DevicePreference::cuda); }, refuses("hides every GPU", "Unset it"));
   }
 }
 
 TEST_F(GpuChoiceTest, TheCpuIsGivenToWhoeverAsksForIt) {
   const ScopedVariable given("SLURM_JOB_GPUS", "0");
-  EXPECT_EQ(choose(DeviceWish::cpu).backend, nullptr);
+  EXPECT_EQ(choose(DevicePreference::cpu).backend, nullptr);
 }
 
 TEST_F(GpuChoiceTest, AutomaticWarnsOfWhatKeptItFromAGpu) {
   const ScopedVariable none("SLURM_GPUS_ON_NODE", "0");
-  const GpuChoice choice = choose(DeviceWish::automatic);
+  const GpuChoice choice = choose(DevicePreference::automatic);
   EXPECT_EQ(choice.backend, nullptr);
   EXPECT_THAT(choice.warnings, ElementsAre(HasSubstr("/nowhere/plugin.so")));
 }
@@ -65,7 +65,7 @@ TEST_F(GpuChoiceTest, AutomaticRefusesTheCpuWhenTheJobWasGivenGpus) {
   for (const char* name :
        {"CUDA_VISIBLE_DEVICES", "SLURM_STEP_GPUS", "SLURM_JOB_GPUS", "SLURM_GPUS_ON_NODE"}) {
     const ScopedVariable given(name, "2");
-    EXPECT_THAT([] { choose(DeviceWish::automatic); },
+    EXPECT_THAT([] { choose(DevicePreference::automatic); },
                 refuses(concat(name, "=2"), "/nowhere/plugin.so", "--device=cpu"));
   }
 }
@@ -74,16 +74,18 @@ TEST_F(GpuChoiceTest, AFileThatIsNotThePluginIsNamed) {
   const std::string other = library_holding(reinterpret_cast<const void*>(&choose_gpu));
   {
     const ScopedVariable plugin("RINGTRAIN_CUDA_PLUGIN", other);
-    EXPECT_THAT([] { choose(DeviceWish::cuda); }, refuses(other, "not ringtrain's CUDA plugin"));
+    EXPECT_THAT([] { choose(DevicePreference::cuda); },
+                refuses(other, "not ringtrain's CUDA plugin"));
   }
   const char* text = RINGTRAIN_TESTS_DIR "/CMakeLists.txt";
   const ScopedVariable plugin("RINGTRAIN_CUDA_PLUGIN", text);
-  EXPECT_THAT([] { choose(DeviceWish::cuda); }, refuses("cannot load", text));
+  EXPECT_THAT([] { choose(DevicePreference::cuda); }, refuses("cannot load", text));
 }
 
 TEST_F(GpuChoiceTest, APluginFromAnotherBuildIsRefusedBeforeItIsCalled) {
   const ScopedVariable plugin("RINGTRAIN_CUDA_PLUGIN", FOREIGN_PLUGIN);
-  EXPECT_THAT([] { choose(DeviceWish::cuda); }, refuses(FOREIGN_PLUGIN, "from build 0.0.0-other"));
+  EXPECT_THAT([] { choose(DevicePreference::cuda); },
+              refuses(FOREIGN_PLUGIN, "from build 0.0.0-other"));
 }
 
 TEST(SharedGpus, TwoRanksOnOneAreBothNamed) {
@@ -143,7 +145,7 @@ TEST(GpuSurvey, AnEarlierCudnnOrAnotherMajorVersionIsAProblem) {
   }
 }
 
-TEST(GpuSurvey, EachFaultOfTheDriverHasItsPathAndCure) {
+TEST(GpuSurvey, EachFaultOfTheDriverHasItsPathAndFix) {
   const auto problem = [](DriverState state) {
     GpuSurvey survey = healthy();
     survey.driver = {state, {12, 4, 0}, "/driver/libcuda.so.1", "system not yet initialized"};

@@ -16,8 +16,9 @@ std::vector<std::string> nodes_of(int nodes, int ranks_each) {
   return hosts;
 }
 
-std::vector<ScalingPoint> plan(const ScalingWishes& wishes, const std::vector<std::string>& hosts) {
-  return plan_scaling(wishes, workloads().at("transformer_small"), hosts);
+std::vector<ScalingPoint> plan(const ScalingRequest& request,
+                               const std::vector<std::string>& hosts) {
+  return plan_scaling(request, workloads().at("transformer_small"), hosts);
 }
 
 TEST(ScalingPlan, DoublesTheRanksUntilANodeIsFullAndThenTheNodes) {

@@ -32,7 +32,7 @@ def test_a_folder_that_each_node_has_to_itself_fails(user):
     assert report.find("storage", "failure", "rank 0 (n1)", "all nodes share")["ranks"] == [2, 3]
 
 
-def test_srun_without_pmix_is_refused_with_the_cure(user):
+def test_srun_without_pmix_is_refused_with_the_fix(user):
     result = user.run(f"srun --mpi=none --nodes=2 {DOCTOR}", status=2)
     assert "--mpi=pmix" in result.stderr
 

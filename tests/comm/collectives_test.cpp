@@ -187,7 +187,7 @@ void expect_tiling(std::span<const Schedule::Message> messages, int64_t bytes) {
   int64_t end = 0;
   for (const auto& [offset, length] : extents) {
     ASSERT_EQ(offset, end);
-    ASSERT_LE(length, Transport::most_message_bytes);
+    ASSERT_LE(length, Transport::max_message_bytes);
     end += length;
   }
   EXPECT_EQ(end, bytes);

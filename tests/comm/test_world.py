@@ -137,7 +137,7 @@ def test_processes_that_mpi_does_not_connect_are_refused():
     assert result.stdout == ""
 
 
-def test_plain_srun_is_refused_with_the_cure():
+def test_plain_srun_is_refused_with_the_fix():
     env = SLURM_BATCH_SHELL | {"SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 4}
     [message] = messages(scenario("describe", env=env, status=2))
     assert "srun started 4 processes" in message

@@ -44,18 +44,18 @@ void compare_update(Backend& backend, const char* name, DType compute, Finish fi
         skipped ? listed({infinity, 1, 2, 2}) : listed({3, full ? 0.625 : 1, 0, full ? 4.0 : 0});
     const Update update{
         .weight = stage.state("weight", DType::fp32, shape, tolerance, spread()),
-        .rounded_weight = compute == DType::bf16
-                              ? stage.state("rounded weight", compute, shape, tolerance, spread())
-                              : Tensor(),
+        .bf16_weight = compute == DType::bf16
+                           ? stage.state("rounded weight", compute, shape, tolerance, spread())
+                           : Tensor(),
         .gradient = stage.input("gradient", DType::fp32, shape),
         .guard = stage.input("guard", DType::fp64, {UpdateGuard::fields}, guard),
         .learning_rate = 0.1F,
         .l2 = full ? 0.3F : 0};
     finish(stage, update, variant, tolerance);
-    if (!update.rounded_weight || skipped) return;
+    if (!update.bf16_weight || skipped) return;
     std::vector<double> rounded = stage.read(update.weight);
     for (double& weight : rounded) weight = static_cast<float>(BFloat16(weight));
-    require(rounded == stage.read(update.rounded_weight),
+    require(rounded == stage.read(update.bf16_weight),
             "the rounded weights are not the new weights rounded to nearest");
   };
   compare(backend, what, full ? Placement::slice : Placement::whole, scene);

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstdarg>
 
-#include "ringtrain/data/hdf5.h"
+#include "ringtrain/io/hdf5.h"
 #include "support/expect.h"
 #include "support/scratch.h"
 

@@ -1,11 +1,11 @@
-#include "ringtrain/data/hdf5.h"
+#include "ringtrain/io/hdf5.h"
 
 #include <sys/resource.h>
 
 #include <csignal>
 #include <numeric>
 
-#include "ringtrain/data/checksum.h"
+#include "ringtrain/io/checksum.h"
 #include "support/expect.h"
 #include "support/scratch.h"
 

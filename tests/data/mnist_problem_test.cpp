@@ -1,9 +1,9 @@
-#include "ringtrain/data/mnist_problem.h"
+#include "ringtrain/data/problems/mnist_problem.h"
 
 #include "data/loopback_server.h"
 #include "data/saved_files.h"
-#include "ringtrain/data/checksum.h"
 #include "ringtrain/data/dataset.h"
+#include "ringtrain/io/checksum.h"
 #include "support/expect.h"
 
 namespace ringtrain {
@@ -93,7 +93,7 @@ TEST_F(Mnist, OfTwoDifferentFilesOnlyThePublishedOneIsChosen) {
   EXPECT_THAT([&] { generate(); }, refuses("Fashion/train-labels", "MNIST/train-labels", "differ"));
 }
 
-TEST_F(Mnist, AFileThatWasCutShortIsNamedWithTheCure) {
+TEST_F(Mnist, AFileThatWasCutShortIsNamedWithTheFix) {
   save_all(raw, names, true);
   for (const std::string& whole : {contents[2], gzipped(contents[2])}) {
     for (size_t length = 2; length < whole.size(); ++length) {

@@ -2,8 +2,8 @@
 
 #include "data/saved_files.h"
 #include "fuzz/invariants.h"
-#include "ringtrain/data/idx_reader.h"
-#include "ringtrain/data/line_reader.h"
+#include "ringtrain/data/problems/idx_reader.h"
+#include "ringtrain/io/line_reader.h"
 #include "support/expect.h"
 #include "support/scratch.h"
 

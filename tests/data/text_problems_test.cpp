@@ -5,7 +5,7 @@
 
 #include "data/saved_files.h"
 #include "ringtrain/data/dataset.h"
-#include "ringtrain/data/problems.h"
+#include "ringtrain/data/problems/problems.h"
 #include "support/expect.h"
 #include "support/scratch.h"
 
@@ -131,7 +131,7 @@ TEST_F(TextProblem, ALanguageModelHoldsOutLinesUnlessItIsGivenDevText) {
   EXPECT_THAT(decoded(dataset, *dataset.dev), ElementsAre(">line 99"));
 }
 
-TEST_F(TextProblem, ALongLineLosesNoTokenAndFitsTheUsualLimit) {
+TEST_F(TextProblem, ALongLineLosesNoTokenAndFitsTheDefaultLimit) {
   settings.vocab_size = 6;  // Single characters
   const Dataset dataset = language_model(join(std::vector<std::string>(30'000, "ab"), " ") + "\nb");
   int64_t tokens = 0;

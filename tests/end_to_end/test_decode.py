@@ -124,7 +124,7 @@ def test_images_are_classified_in_order(images, tmp_path):
         ("--decode_shards=2", "mpirun"),
     ],
 )
-def test_wrong_flags_are_refused_with_the_cure(translator, source, flag, cure):
+def test_wrong_flags_are_refused_with_the_fix(translator, source, flag, cure):
     assert cure in decode(translator.folder, source, flag, status=2).stderr
 
 

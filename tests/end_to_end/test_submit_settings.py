@@ -243,7 +243,7 @@ def test_no_gpus_means_the_cpu_unless_told_otherwise(run, with_data):
         ([*GENERATED, "--problem=translate_ende_wmt32k", "--hparams=num_heads=7"], "num_heads"),
     ],
 )
-def test_wrong_usage_is_refused_with_the_cure(run, with_data, arguments, cause):
+def test_wrong_usage_is_refused_with_the_fix(run, with_data, arguments, cause):
     assert cause in run(with_data, "submit", "--dry_run", *arguments, status=2).stderr
 
 

@@ -127,7 +127,7 @@ def test_a_trial_with_nan_or_nothing_has_failed_and_is_never_best(tmp_path):
     assert "exited with 3" in study["trials"][3]["error"]
 
 
-def test_a_study_whose_first_trials_all_fail_stops_with_their_error_until_it_is_mended(tmp_path):
+def test_a_study_whose_first_trials_all_fail_stops_with_their_error_until_it_is_fixed(tmp_path):
     assert (
         "out of cheese"
         in ringtrain(*script_study(tmp_path, "echo out of cheese; exit 1"), status=1).stderr
@@ -250,7 +250,7 @@ def test_a_wrappers_program_ends_with_a_killed_controller(tmp_path):
     wait_until((tmp_path / "ended").exists, "the program's end")
 
 
-def test_a_torn_definition_is_mended_and_holds_the_ranks_again(mnist, tmp_path):
+def test_a_torn_definition_is_fixed_and_holds_the_ranks_again(mnist, tmp_path):
     arguments = [*mnist, "--autotune_objective=loss", "--autotune_max_trials=1", "--train_steps=1"]
     ringtrain(*arguments)
     (tmp_path / "study/study.json").write_text('{"obj')

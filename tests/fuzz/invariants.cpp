@@ -9,8 +9,8 @@
 
 #include "ringtrain/core/error.h"
 #include "ringtrain/core/hparams.h"
-#include "ringtrain/data/idx_reader.h"
-#include "ringtrain/data/line_reader.h"
+#include "ringtrain/data/problems/idx_reader.h"
+#include "ringtrain/io/line_reader.h"
 #include "ringtrain/job/host_list.h"
 
 namespace ringtrain {
@@ -101,7 +101,7 @@ bool check_text(std::string_view bytes) {
 bool check_host_list(std::string_view list) {
   std::vector<std::string> hosts;
   if (!accepted([&] { hosts = expand_host_list(list); })) return false;
-  require(std::ssize(hosts) <= most_listed_hosts, "a list gave too many hosts");
+  require(std::ssize(hosts) <= max_listed_hosts, "a list gave too many hosts");
   for (const std::string& host : hosts) {
     require(!host.empty() && host.size() <= longest_host_name, "a name has a wrong length");
     require(host.find_first_of("[], ") == std::string::npos, "a name holds a list's syntax");

@@ -61,7 +61,7 @@ int Report::exit_code() const { return failed_ ? exit_failed : exit_done; }
 std::unique_ptr<Backend> open_gpu(const Settings& settings, BackendOptions options, int rank,
                                   int ranks) {
   options.wait_timeout_seconds = settings.timeout_seconds;
-  return choose_gpu(DeviceWish::cuda, rank, ranks, options).backend;
+  return choose_gpu(DevicePreference::cuda, rank, ranks, options).backend;
 }
 
 bool is_skipped(const std::string& name, const Backend& gpu, DType compute) {

@@ -80,7 +80,7 @@ OpCost cost_of(const SoftmaxCrossEntropy& op) {
 }
 
 OpCost cost_of(const Update& update) {
-  return moving(in_place(update.weight), update.rounded_weight, update.gradient);
+  return moving(in_place(update.weight), update.bf16_weight, update.gradient);
 }
 
 OpCost cost_of(const Attention& op) {

@@ -7,8 +7,9 @@ namespace ringtrain {
 namespace {
 
 // Without the cache, every tensor ends where its block does.
-const bool registered = register_conformance_tests(
-    "Gpu", [] { return choose_gpu(DeviceWish::cuda, 0, 1, {.cache_memory = false}).backend; });
+const bool registered = register_conformance_tests("Gpu", [] {
+  return choose_gpu(DevicePreference::cuda, 0, 1, {.cache_memory = false}).backend;
+});
 
 }  // namespace
 }  // namespace ringtrain

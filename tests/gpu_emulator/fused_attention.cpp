@@ -8,7 +8,7 @@
 namespace ringtrain {
 namespace {
 
-std::unique_ptr<Backend> open_gpu() { return choose_gpu(DeviceWish::cuda, 0, 1, {}).backend; }
+std::unique_ptr<Backend> open_gpu() { return choose_gpu(DevicePreference::cuda, 0, 1, {}).backend; }
 
 /// The most memory that a forward and a backward op take beyond their operands.
 size_t scratch_bytes(const std::vector<int32_t>& lengths, bool fused) {

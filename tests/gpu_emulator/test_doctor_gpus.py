@@ -37,7 +37,7 @@ def test_healthy_gpus_pass(tmp_path, flag, route):
     ],
     ids=["old cuDNN", "stub", "old driver", "old GPU"],
 )
-def test_what_is_too_old_is_named_with_its_cure(tmp_path, settings, check, words):
+def test_what_is_too_old_is_named_with_its_fix(tmp_path, settings, check, words):
     report = doctor(tmp_path, env=emulator(**settings), status=1)
     assert report.of(verdict="failure") == [report.find(check, "failure", *words)]
 

@@ -13,7 +13,7 @@ def failure(train, *flags, **options):
 
 
 @pytest.mark.parametrize("ranks", [None, 2])
-def test_running_out_of_gpu_memory_gives_the_cure(train, ranks):
+def test_running_out_of_gpu_memory_gives_the_fix(train, ranks):
     # The weights fit, and the activations do not.
     hparams = {"num_filters": 2048, "hidden_size": 1, "global_batch_size": 100}
     message = failure(train, ranks=ranks, env=emulator(memory_mib=16), **hparams)

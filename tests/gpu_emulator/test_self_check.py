@@ -24,7 +24,7 @@ def one_line(run):
     return " ".join(run.stderr.split())
 
 
-def test_a_sound_gpu_passes_without_a_word(train):
+def test_a_working_gpu_passes_without_a_word(train):
     run = train(BF16, model="transformer", steps=1, env=emulator())
     assert (record(run)["self_check"], record(run)["disabled_fast_paths"]) == ("passed", [])
     assert "self-check" not in run.stderr

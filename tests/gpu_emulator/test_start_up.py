@@ -131,7 +131,7 @@ LIBRARY = str(FOLDER / "libgpu_emulator.so")
     ],
     ids=str,
 )
-def test_what_is_missing_or_too_old_is_named_with_its_cure(train, settings, parts):
+def test_what_is_missing_or_too_old_is_named_with_its_fix(train, settings, parts):
     message = refusal(train, env=emulator(**settings))
     for part in parts:
         assert part in message

@@ -35,7 +35,7 @@ TEST(HostList, SaysWhatIsWrongWithAMalformedList) {
 }
 
 TEST(HostList, RefusesTooManyHostsBeforeExpandingAny) {
-  EXPECT_EQ(std::ssize(expand_host_list("r[1-256]n[1-256]")), most_listed_hosts);
+  EXPECT_EQ(std::ssize(expand_host_list("r[1-256]n[1-256]")), max_listed_hosts);
   EXPECT_THAT(expand_host_list("n[9223372036854775807]"), ElementsAre("n9223372036854775807"));
   // All but the first two would never finish, or overflow a count.
   for (const char* list : {"n[0-65536]", "r[1-256]n[1-256],x", "n[0-9223372036854775807]",

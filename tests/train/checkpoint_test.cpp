@@ -1,11 +1,11 @@
-#include "ringtrain/train/checkpoint.h"
+#include "ringtrain/checkpoint/checkpoint.h"
 
 #include <cmath>
 #include <fstream>
 
+#include "ringtrain/checkpoint/checkpoint_folder.h"
 #include "ringtrain/comm/thread_transport.h"
 #include "ringtrain/core/random.h"
-#include "ringtrain/train/checkpoint_folder.h"
 #include "ringtrain/train/metrics.h"
 #include "support/expect.h"
 #include "support/scratch.h"

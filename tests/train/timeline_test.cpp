@@ -1,6 +1,6 @@
 #include "ringtrain/comm/thread_transport.h"
-#include "ringtrain/train/timeline/clock_offset.h"
-#include "ringtrain/train/timeline/recorder.h"
+#include "ringtrain/comm/timeline/clock_offset.h"
+#include "ringtrain/trace/recorder.h"
 #include "support/expect.h"
 
 namespace ringtrain {

@@ -1,6 +1,6 @@
 #include "ringtrain/tune/curves.h"
 
-#include "ringtrain/train/event_file.h"
+#include "ringtrain/io/event_file.h"
 #include "support/expect.h"
 #include "support/scratch.h"
 

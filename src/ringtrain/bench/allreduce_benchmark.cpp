@@ -4,21 +4,21 @@
 
 #include "ringtrain/bench/known_sum.h"
 #include "ringtrain/bench/timings.h"
+#include "ringtrain/comm/agreement.h"
 #include "ringtrain/comm/mpi_transport.h"
 #include "ringtrain/core/clock.h"
 #include "ringtrain/core/integers.h"
 #include "ringtrain/device/transfer.h"
-#include "ringtrain/train/agreement.h"
-#include "ringtrain/train/exchange_memory.h"
-#include "ringtrain/train/gradient_exchange.h"
-#include "ringtrain/train/open_device.h"
+#include "ringtrain/parallel/exchange_memory.h"
+#include "ringtrain/parallel/gradient_exchange.h"
+#include "ringtrain/parallel/open_device.h"
 
 namespace ringtrain {
 namespace {
 
 // Ranks do not leave a barrier at one instant, which would swamp a short all-reduce. So a round has
 // up to this many, one after the other, each on its own part of this much memory.
-constexpr int64_t most_in_a_round = 32;
+constexpr int64_t max_in_a_round = 32;
 constexpr int64_t round_bytes = 256 << 10;
 
 /// The rounds of one buffer, for any size that fits.
@@ -29,9 +29,9 @@ class Rounds {
         backend_(backend),
         communicator_(communicator),
         each_(static_cast<int64_t>(size_of(settings.dtype))),
-        buffer_(allocate_for_exchange(
-            backend, communicator, settings.device.allreduce, settings.dtype,
-            std::max(settings.most_bytes, round_bytes) / each_, "the buffer")),
+        buffer_(
+            allocate_for_exchange(backend, communicator, settings.device.allreduce, settings.dtype,
+                                  std::max(settings.max_bytes, round_bytes) / each_, "the buffer")),
         exchange_(make_gradient_exchange(settings.device.allreduce, backend, communicator)),
         known_{KnownSum(settings.dtype, communicator.rank(), communicator.size(), 0),
                KnownSum(settings.dtype, communicator.rank(), communicator.size(), 1)} {
@@ -43,7 +43,7 @@ class Rounds {
   AllreduceTiming measure(int64_t count) {
     count_ = count;
     spacing_ = round_up(count, 64);
-    in_a_round_ = std::clamp<int64_t>(round_bytes / each_ / spacing_, 1, most_in_a_round);
+    in_a_round_ = std::clamp<int64_t>(round_bytes / each_ / spacing_, 1, max_in_a_round);
     wrong_ = 0;
     std::vector<double> ours;
     std::vector<double> theirs;
@@ -130,17 +130,17 @@ class Rounds {
 
 void check(const AllreduceBenchmarkSettings& settings, int ranks) {
   const auto each = static_cast<int64_t>(size_of(settings.dtype));
-  if (settings.most_bytes < std::max(settings.least_bytes, each)) {
-    refuse("--maxbytes (-e) is ", settings.most_bytes, ", but must be at least ",
-           settings.least_bytes > each ? "--minbytes (-b), " : "one element, ",
-           std::max(settings.least_bytes, each), ".");
+  if (settings.max_bytes < std::max(settings.min_bytes, each)) {
+    refuse("--maxbytes (-e) is ", settings.max_bytes, ", but must be at least ",
+           settings.min_bytes > each ? "--minbytes (-b), " : "one element, ",
+           std::max(settings.min_bytes, each), ".");
   }
   if (ranks == 1) refuse("an all-reduce needs several ranks. Start it with mpirun or srun.");
-  if (ranks > KnownSum::most_ranks(settings.dtype)) {
+  if (ranks > KnownSum::max_ranks(settings.dtype)) {
     refuse("sums of ", name_of(settings.dtype), " over ", ranks,
            " ranks are too coarse to check. Use --datatype=float.");
   }
-  if (settings.compare_mpi && settings.most_bytes / each > 1 << 30) {
+  if (settings.compare_mpi && settings.max_bytes / each > 1 << 30) {
     refuse("--compare_mpi takes at most 2^30 elements at once. Lower --maxbytes.");
   }
 }
@@ -156,10 +156,10 @@ void benchmark_allreduce(const AllreduceBenchmarkSettings& settings, Communicato
   const OpenDevice device = open_unchecked_device(settings.device, communicator, log);
   Rounds rounds(settings, *device.backend, communicator);
   const auto each = static_cast<int64_t>(size_of(settings.dtype));
-  for (int64_t bytes = std::max(settings.least_bytes, each);;) {
+  for (int64_t bytes = std::max(settings.min_bytes, each);;) {
     report(rounds.measure(bytes / each));
-    if (settings.step_bytes ? *settings.step_bytes > settings.most_bytes - bytes
-                            : settings.step_factor > settings.most_bytes / bytes) {
+    if (settings.step_bytes ? *settings.step_bytes > settings.max_bytes - bytes
+                            : settings.step_factor > settings.max_bytes / bytes) {
       return;
     }
     bytes = settings.step_bytes ? bytes + *settings.step_bytes : bytes * settings.step_factor;

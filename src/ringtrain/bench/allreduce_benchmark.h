@@ -1,13 +1,13 @@
 #pragma once
 
 #include "ringtrain/comm/communicator.h"
-#include "ringtrain/train/settings.h"
+#include "ringtrain/train/setup/settings.h"
 
 namespace ringtrain {
 
 struct AllreduceBenchmarkSettings {
-  int64_t least_bytes = 4;
-  int64_t most_bytes = int64_t{32} << 20;
+  int64_t min_bytes = 4;
+  int64_t max_bytes = int64_t{32} << 20;
   int64_t step_factor = 2;
   std::optional<int64_t> step_bytes;  ///< In place of the factor
   int64_t iterations = 20;

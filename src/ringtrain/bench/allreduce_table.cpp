@@ -3,7 +3,7 @@
 #include <iomanip>
 
 #include "ringtrain/bench/allreduce_benchmark.h"
-#include "ringtrain/train/json.h"
+#include "ringtrain/io/json.h"
 
 namespace ringtrain {
 namespace {

@@ -41,7 +41,7 @@ KnownSum::KnownSum(DType dtype, int rank, int ranks, uint64_t variant) {
   for (int from = 0; from < ranks; ++from) {
     RandomStream random(variant, from);
     for (size_t at = 0; at < period; ++at) {
-      const auto term = static_cast<float>(random.below(most_ranks(dtype) / ranks + 1));
+      const auto term = static_cast<float>(random.below(max_ranks(dtype) / ranks + 1));
       sums[at] += term;
       if (from == rank) terms[at] = term;
     }

@@ -11,7 +11,7 @@ namespace ringtrain {
 class KnownSum {
  public:
   /// More ranks than this may have a sum that `dtype` cannot hold exactly.
-  static int64_t most_ranks(DType dtype) { return dtype == DType::bf16 ? 256 : 1 << 24; }
+  static int64_t max_ranks(DType dtype) { return dtype == DType::bf16 ? 256 : 1 << 24; }
 
   KnownSum(DType dtype, int rank, int ranks, uint64_t variant);
 

@@ -1,7 +1,7 @@
 #include "ringtrain/bench/scaling_baseline.h"
 
 #include "ringtrain/core/error.h"
-#include "ringtrain/train/json.h"
+#include "ringtrain/io/json.h"
 
 namespace ringtrain {
 namespace {

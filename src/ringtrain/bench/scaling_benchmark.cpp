@@ -11,9 +11,9 @@
 #include "ringtrain/comm/thread_transport.h"
 #include "ringtrain/core/integers.h"
 #include "ringtrain/core/version.h"
+#include "ringtrain/io/output_file.h"
 #include "ringtrain/job/launcher.h"
-#include "ringtrain/train/open_device.h"
-#include "ringtrain/train/output_file.h"
+#include "ringtrain/parallel/open_device.h"
 
 namespace ringtrain {
 namespace {
@@ -33,7 +33,7 @@ class ScalingRun {
       : settings_(settings), job_(job), log_(job.rank() == 0) {
     job.together("planning the benchmark", [&] {
       workload_ = workloads().at(settings.workload);
-      result_.points = plan_scaling(settings.wishes, workload_, job.hosts());
+      result_.points = plan_scaling(settings.request, workload_, job.hosts());
     });
     device_ = open_device(settings.device, job, log_);
     describe_run();

@@ -2,13 +2,13 @@
 
 #include "ringtrain/bench/scaling_plan.h"
 #include "ringtrain/comm/communicator.h"
-#include "ringtrain/train/settings.h"
+#include "ringtrain/train/setup/settings.h"
 
 namespace ringtrain {
 
 struct ScalingSettings {
   std::string workload;
-  ScalingWishes wishes;
+  ScalingRequest request;
   int64_t warmup = 3;
   std::optional<int64_t> steps;  ///< By default, as many as take about two seconds
   DeviceSettings device;

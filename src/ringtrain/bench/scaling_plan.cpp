@@ -44,17 +44,17 @@ std::vector<int> ranks_to_use(int count, std::span<const std::string> hosts) {
   return ranks;
 }
 
-std::vector<ScalingPoint> plan_scaling(const ScalingWishes& wishes, const Workload& workload,
+std::vector<ScalingPoint> plan_scaling(const ScalingRequest& request, const Workload& workload,
                                        std::span<const std::string> hosts) {
-  const std::vector<int> counts = wishes.ranks.empty() ? doubling_counts(hosts) : wishes.ranks;
+  const std::vector<int> counts = request.ranks.empty() ? doubling_counts(hosts) : request.ranks;
   if (counts.back() > std::ssize(hosts)) {
     refuse("--ranks goes up to ", counts.back(), ", but the job has ",
            counted(std::ssize(hosts), "rank"), ". Start more, or leave the flag out.");
   }
-  if (wishes.global_batch_size && wishes.mode == Scaling::weak) {
+  if (request.global_batch_size && request.mode == Scaling::weak) {
     refuse("--global_batch_size has no effect on weak scaling. Leave it or --mode out.");
   }
-  const int64_t shared = wishes.global_batch_size.value_or(workload.items_per_rank() * counts[0]);
+  const int64_t shared = request.global_batch_size.value_or(workload.items_per_rank() * counts[0]);
   if (shared % workload.item_multiple() != 0) {
     refuse("--global_batch_size counts tokens, and must be a multiple of this workload's ",
            workload.sequence_length, " a sequence.");
@@ -72,7 +72,7 @@ std::vector<ScalingPoint> plan_scaling(const ScalingWishes& wishes, const Worklo
     for (const Scaling mode : {Scaling::weak, Scaling::strong}) {
       point.mode = mode;
       point.global_batch_size = mode == Scaling::weak ? workload.items_per_rank() * count : shared;
-      if (wishes.mode.value_or(mode) == mode) points.push_back(point);
+      if (request.mode.value_or(mode) == mode) points.push_back(point);
     }
   }
   return points;

@@ -9,7 +9,7 @@
 namespace ringtrain {
 
 /// What the flags ask for.
-struct ScalingWishes {
+struct ScalingRequest {
   /// Ascending. If empty, the ranks double until a node is full, and then the nodes do.
   std::vector<int> ranks;
   std::optional<Scaling> mode;  ///< Or both
@@ -24,7 +24,7 @@ std::vector<int> parse_rank_counts(const std::string& text);
 std::vector<int> ranks_to_use(int count, std::span<const std::string> hosts);
 
 /// The points, with nothing measured yet. Refuses what the job or the workload cannot do.
-std::vector<ScalingPoint> plan_scaling(const ScalingWishes& wishes, const Workload& workload,
+std::vector<ScalingPoint> plan_scaling(const ScalingRequest& request, const Workload& workload,
                                        std::span<const std::string> hosts);
 
 }  // namespace ringtrain

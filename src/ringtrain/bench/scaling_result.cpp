@@ -5,8 +5,8 @@
 #include <iomanip>
 
 #include "ringtrain/core/text.h"
+#include "ringtrain/io/json.h"
 #include "ringtrain/job/launcher.h"
-#include "ringtrain/train/json.h"
 
 namespace ringtrain {
 namespace {

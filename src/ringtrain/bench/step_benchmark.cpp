@@ -7,9 +7,9 @@
 
 #include "ringtrain/bench/step_timing.h"
 #include "ringtrain/bench/timings.h"
-#include "ringtrain/train/json.h"
-#include "ringtrain/train/open_device.h"
-#include "ringtrain/train/timeline/timeline.h"
+#include "ringtrain/comm/timeline/timeline.h"
+#include "ringtrain/io/json.h"
+#include "ringtrain/parallel/open_device.h"
 
 namespace ringtrain {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ringtrain/comm/communicator.h"
-#include "ringtrain/train/settings.h"
+#include "ringtrain/train/setup/settings.h"
 
 namespace ringtrain {
 

@@ -9,7 +9,7 @@
 #include "ringtrain/core/integers.h"
 #include "ringtrain/core/random.h"
 #include "ringtrain/device/transfer.h"
-#include "ringtrain/train/exchange_memory.h"
+#include "ringtrain/parallel/exchange_memory.h"
 
 namespace ringtrain {
 namespace {
@@ -102,7 +102,7 @@ std::vector<double> RandomTraining::time_steps(int64_t count) {
 double measure_ceiling(const OpenDevice& device, DType compute, Communicator& communicator) {
   if (device.backend->info().host_memory) {
     constexpr int64_t side = 1024;
-    const auto library = make_cpu_backend({.threads = device.threads}, CpuProducts::onednn);
+    const auto library = make_cpu_backend({.threads = device.threads}, CpuGemms::onednn);
     return 2 * std::pow(side, 3) / time_product(side, *library, compute, communicator);
   }
   // A GPU needs the largest product to reach its rate, but an emulated one would take minutes.

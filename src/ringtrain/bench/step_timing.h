@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ringtrain/models/workloads.h"
-#include "ringtrain/train/open_device.h"
+#include "ringtrain/parallel/open_device.h"
 #include "ringtrain/train/trainer.h"
 
 /// What `bench train` and `bench scaling` measure with.

@@ -1,7 +1,7 @@
 #include <iostream>
 
+#include "ringtrain/checkpoint/averaging.h"
 #include "ringtrain/cli/commands.h"
-#include "ringtrain/train/averaging.h"
 
 namespace ringtrain {
 

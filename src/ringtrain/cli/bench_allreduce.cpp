@@ -31,9 +31,8 @@ int bench_allreduce_command(const Arguments& arguments) {
   Flags flags("bench allreduce",
               "Times and checks the all-reduce of gradients, with nccl-tests' flags and columns.",
               "mpirun -n 2 ringtrain bench allreduce -b 8 -e 128M -f 2");
-  flags.add(size_flag("minbytes", settings.least_bytes, "4", "The first size")).alias("-b");
-  flags.add(size_flag("maxbytes", settings.most_bytes, "32M", "The limit of the sizes"))
-      .alias("-e");
+  flags.add(size_flag("minbytes", settings.min_bytes, "4", "The first size")).alias("-b");
+  flags.add(size_flag("maxbytes", settings.max_bytes, "32M", "The limit of the sizes")).alias("-e");
   flags.add("stepfactor", settings.step_factor, 2, "From one size to the next").alias("-f");
   flags.add(size_flag("stepbytes", settings.step_bytes, "", "Added in its place")).alias("-i");
   flags.add("iters", settings.iterations, 1, "Rounds to time at each size").alias("-n");

@@ -24,7 +24,7 @@ void start_ranks(const std::vector<int>& counts, const Arguments& arguments) {
 
 int bench_scaling_command(const Arguments& arguments) {
   ScalingSettings settings;
-  ScalingWishes& wishes = settings.wishes;
+  ScalingRequest& request = settings.request;
   bool json = false;
   Flags flags("bench scaling", "Times a workload on more and more ranks, on random data.",
               "ringtrain bench scaling --workload=transformer_small --ranks=1,2,4 "
@@ -33,11 +33,11 @@ int bench_scaling_command(const Arguments& arguments) {
   flags.add({.name = "ranks",
              .value_name = "N,N...",
              .help = "Rank counts (doubling, up to the job's); without a launcher they are started",
-             .assign = [&](const std::string& text) { wishes.ranks = parse_rank_counts(text); }});
+             .assign = [&](const std::string& text) { request.ranks = parse_rank_counts(text); }});
   flags.add_choice<std::optional<Scaling>>(
-      "mode", wishes.mode, {{"both", {}}, {"weak", Scaling::weak}, {"strong", Scaling::strong}},
+      "mode", request.mode, {{"both", {}}, {"weak", Scaling::weak}, {"strong", Scaling::strong}},
       "weak gives each rank a batch, and strong shares one among them");
-  flags.add("global_batch_size", wishes.global_batch_size, 1,
+  flags.add("global_batch_size", request.global_batch_size, 1,
             "Images or tokens in strong scaling (as in weak scaling at the fewest ranks)");
   flags.add("warmup", settings.warmup, 0, "Steps before each timing starts");
   flags.add("steps", settings.steps, 1, "Steps to time (for about 2 seconds)");
@@ -56,7 +56,7 @@ int bench_scaling_command(const Arguments& arguments) {
     if (settings.tolerance >= 1) refuse("--tolerance is a share below 1: write 0.1 for 10%.");
   };
   return run_on_every_rank(parse, settings.device.stall_timeout, [&](Communicator& communicator) {
-    if (detect_launcher().kind == LauncherKind::none) start_ranks(wishes.ranks, arguments);
+    if (detect_launcher().kind == LauncherKind::none) start_ranks(request.ranks, arguments);
     const std::optional<ScalingResult> result = benchmark_scaling(settings, communicator);
     if (result) std::cout << (json ? result->json() : result->text()) << '\n';
     int32_t code = result && !result->passed() ? exit_failed : exit_done;

@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "ringtrain/cli/commands.h"
-#include "ringtrain/train/json.h"
+#include "ringtrain/io/json.h"
 
 namespace ringtrain {
 

@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "ringtrain/cli/shared_flags.h"
-#include "ringtrain/train/experiment.h"
+#include "ringtrain/train/setup/experiment.h"
 
 namespace ringtrain {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ringtrain/cli/job_flags.h"
-#include "ringtrain/cluster/vertex_job.h"
+#include "ringtrain/cluster/vertex/vertex_job.h"
 
 namespace ringtrain {
 

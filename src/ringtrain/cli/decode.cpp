@@ -2,7 +2,7 @@
 
 #include "ringtrain/cli/commands.h"
 #include "ringtrain/cli/shared_flags.h"
-#include "ringtrain/train/decoding.h"
+#include "ringtrain/predict/decoding.h"
 #include "ringtrain/usr/usr_dir.h"
 
 namespace ringtrain {

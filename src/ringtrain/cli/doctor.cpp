@@ -1,4 +1,4 @@
-#include "ringtrain/cluster/doctor/doctor.h"
+#include "ringtrain/doctor/doctor.h"
 
 #include <iostream>
 

@@ -24,8 +24,8 @@ void refuse_misplaced_flags(const Arguments& train_arguments) {
 }
 
 void refuse_missing_gpus(const JobRequest& job, const DeviceSettings& device) {
-  if (device.device != DeviceWish::cuda && device.allreduce != Allreduce::nccl) return;
-  if (device.device == DeviceWish::cpu)
+  if (device.device != DevicePreference::cuda && device.allreduce != Allreduce::nccl) return;
+  if (device.device == DevicePreference::cpu)
     refuse("--allreduce=nccl needs GPUs, but this job is to use CPUs. Leave it out.");
   const bool gets_gpus =
       job.gpus_per_node > 0 || job.settings.value("exclusive") == "true" ||
@@ -122,7 +122,7 @@ JobRequest JobFlags::training_job(const Arguments& train_arguments) const {
                 training.warm_start_from};
   job.command.insert(job.command.end(), train_arguments.begin(), train_arguments.end());
   // Where Slurm does not fence GPUs off, `auto` would take those of other jobs.
-  if (worker_gpu == 0 && training.device.device == DeviceWish::automatic) {
+  if (worker_gpu == 0 && training.device.device == DevicePreference::automatic) {
     job.command.emplace_back("--device=cpu");
   }
   job.resumable = true;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ringtrain/cli/flags.h"
-#include "ringtrain/cluster/batch_script.h"
+#include "ringtrain/cluster/slurm/batch_script.h"
 
 namespace ringtrain {
 

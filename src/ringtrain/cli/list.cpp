@@ -3,7 +3,7 @@
 
 #include "ringtrain/cli/commands.h"
 #include "ringtrain/cli/shared_flags.h"
-#include "ringtrain/data/problems.h"
+#include "ringtrain/data/problems/problems.h"
 #include "ringtrain/models/ranges.h"
 #include "ringtrain/models/workloads.h"
 #include "ringtrain/usr/settings_files.h"

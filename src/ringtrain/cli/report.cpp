@@ -1,8 +1,8 @@
 #include <iostream>
 
 #include "ringtrain/cli/commands.h"
+#include "ringtrain/io/output_file.h"
 #include "ringtrain/report/run_history.h"
-#include "ringtrain/train/output_file.h"
 
 namespace ringtrain {
 

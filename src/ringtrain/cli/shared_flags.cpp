@@ -36,10 +36,11 @@ void add_raw_data_flags(Flags& flags, DatagenSettings& settings) {
 }
 
 void add_device_flags(Flags& flags, DeviceSettings& settings) {
-  flags.add_choice<DeviceWish>(
-      "device", settings.device,
-      {{"auto", DeviceWish::automatic}, {"cpu", DeviceWish::cpu}, {"cuda", DeviceWish::cuda}},
-      "auto takes a GPU if there is one");
+  flags.add_choice<DevicePreference>("device", settings.device,
+                                     {{"auto", DevicePreference::automatic},
+                                      {"cpu", DevicePreference::cpu},
+                                      {"cuda", DevicePreference::cuda}},
+                                     "auto takes a GPU if there is one");
   flags.add_choice<DType>("precision", settings.precision,
                           {{"fp32", DType::fp32}, {"bf16", DType::bf16}},
                           "Of the inputs to matrix products; weights stay fp32");
@@ -194,10 +195,10 @@ TrainSettings parse_train_flags(const Arguments& arguments) {
   if (!evaluates) settings.local_eval_frequency = 0;
   check_early_stopping(flags, settings);
   if (settings.worker_gpu == 0) {
-    if (settings.device.device == DeviceWish::cuda) {
+    if (settings.device.device == DevicePreference::cuda) {
       refuse("--worker_gpu=0 asks for no GPU, but --device=cuda for one; give one of them.");
     }
-    settings.device.device = DeviceWish::cpu;
+    settings.device.device = DevicePreference::cpu;
   }
   for (const char* name :
        {"download", "mirror", "vocab_size", "train_source", "train_target", "dev_source",

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ringtrain/cli/flags.h"
-#include "ringtrain/train/settings.h"
+#include "ringtrain/train/setup/settings.h"
 
 /// Flags that several commands take.
 namespace ringtrain {

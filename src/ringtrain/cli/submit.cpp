@@ -3,7 +3,7 @@
 #include "ringtrain/cli/cloud_flags.h"
 #include "ringtrain/cli/commands.h"
 #include "ringtrain/cli/job_flags.h"
-#include "ringtrain/cluster/slurm_job.h"
+#include "ringtrain/cluster/slurm/slurm_job.h"
 #include "ringtrain/core/log.h"
 
 namespace ringtrain {

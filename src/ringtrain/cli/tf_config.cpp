@@ -1,5 +1,5 @@
 #include "ringtrain/cli/commands.h"
-#include "ringtrain/cluster/tf_launch.h"
+#include "ringtrain/cluster/launch/tf_launch.h"
 
 namespace ringtrain {
 

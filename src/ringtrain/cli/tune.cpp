@@ -9,7 +9,7 @@
 #include "ringtrain/core/quoting.h"
 #include "ringtrain/data/dataset.h"
 #include "ringtrain/job/launcher.h"
-#include "ringtrain/train/experiment.h"
+#include "ringtrain/train/setup/experiment.h"
 #include "ringtrain/train/trainer.h"
 #include "ringtrain/train/training_run.h"
 #include "ringtrain/tune/training_study.h"

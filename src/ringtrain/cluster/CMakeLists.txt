@@ -1,4 +1,6 @@
 target_sources(ringtrain PRIVATE
-  batch_script.cpp gpu_cpus.cpp installation.cpp meeting.cpp setting_kinds.cpp site_settings.cpp
-  slurm_job.cpp socket.cpp tf_config.cpp tf_launch.cpp venue.cpp vertex_job.cpp vertex_machine.cpp)
-add_subdirectory(doctor)
+  installation.cpp setting_kinds.cpp site_settings.cpp
+  launch/rendezvous.cpp launch/rendezvous_info.cpp launch/socket.cpp launch/tf_config.cpp
+  launch/tf_launch.cpp
+  slurm/batch_script.cpp slurm/gpu_cpus.cpp slurm/slurm_job.cpp
+  vertex/vertex_job.cpp vertex/vertex_machine.cpp)

@@ -5,7 +5,7 @@
 #include "ringtrain/cluster/installation.h"
 #include "ringtrain/core/environment.h"
 #include "ringtrain/core/error.h"
-#include "ringtrain/data/text_decoder.h"
+#include "ringtrain/io/text_decoder.h"
 
 namespace ringtrain {
 namespace {
@@ -22,12 +22,12 @@ const SettingKind& kind_named(const std::string& name, const std::string& origin
 
 // Not LineReader, which joins runs of spaces: a path may have them.
 std::vector<std::string> lines_of(const Path& file) {
-  constexpr size_t most_characters = 1 << 20;
+  constexpr size_t max_characters = 1 << 20;
   TextDecoder decoder(file);
   std::u32string text;
   for (std::u32string part; !(part = decoder.read()).empty();) {
     text += part;
-    if (text.size() > most_characters) refuse(file.string(), " is too large to hold settings.");
+    if (text.size() > max_characters) refuse(file.string(), " is too large to hold settings.");
   }
   std::vector<std::string> lines(1);
   for (size_t i = 0; i < text.size(); ++i) {

@@ -1,8 +1,9 @@
 target_sources(ringtrain PRIVATE
-  buffer_collectives.cpp carrier.cpp communicator.cpp greetings.cpp horovod_settings.cpp pending.cpp
-  lane.cpp last_word.cpp mpi_transport.cpp mpi_windows.cpp
-  node_memory.cpp node_stage.cpp plan.cpp ring.cpp schedule.cpp signature.cpp stall_report.cpp
-  sum.cpp thread_transport.cpp topology.cpp watchdog.cpp world.cpp)
+  agreement.cpp buffer_collectives.cpp carrier.cpp communicator.cpp greetings.cpp
+  horovod_settings.cpp lane.cpp last_word.cpp mpi_transport.cpp mpi_windows.cpp node_memory.cpp
+  node_stage.cpp pending.cpp plan.cpp ring.cpp run.cpp schedule.cpp signature.cpp stall_report.cpp
+  sum.cpp thread_transport.cpp topology.cpp watchdog.cpp world.cpp
+  timeline/clock_offset.cpp timeline/timeline.cpp)
 target_link_libraries(ringtrain PRIVATE MPI::MPI_CXX Threads::Threads)
 set_source_files_properties(sum.cpp TARGET_DIRECTORY ringtrain PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

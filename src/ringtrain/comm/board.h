@@ -10,13 +10,13 @@ namespace ringtrain {
 
 /// What one rank tells the others on its node about one collective. Only that rank writes to it.
 struct alignas(64) Notice {
-  static constexpr int64_t most_bytes = 4096;
+  static constexpr int64_t max_bytes = 4096;
 
   /// The collective's sequence number plus one, once all but `finished` is written.
   std::atomic<int64_t> posted;
   Signature::Terms terms;
   /// A short all-reduce's. The first few come in one cache line with the fields above.
-  std::array<std::byte, most_bytes> values;
+  std::array<std::byte, max_bytes> values;
   /// The same number, once the rank has left the others' memory alone for good.
   alignas(64) std::atomic<int64_t> finished;
   Signature::Label label;

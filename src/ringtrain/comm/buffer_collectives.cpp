@@ -8,7 +8,7 @@
 namespace ringtrain {
 namespace {
 
-constexpr int64_t usual_fusion_bytes = 64 << 20;
+constexpr int64_t default_fusion_bytes = 64 << 20;
 
 std::string_view or_unnamed(std::string_view name) {
   return name.empty() ? "an unnamed call" : name;
@@ -98,7 +98,7 @@ Pending Communicator::grouped_allreduce_async(const std::vector<Buffer>& group, 
     require_reducible(buffer.tensor(), name);
     carrier.admit(buffer);
   }
-  for (const auto& parts : fuse(group, fusion_threshold().value_or(usual_fusion_bytes))) {
+  for (const auto& parts : fuse(group, fusion_threshold().value_or(default_fusion_bytes))) {
     allreduce_as_one(carrier, parts, reduction);
   }
   return carrier.finish();

@@ -59,7 +59,7 @@ class Communicator::State {
         topology(placement),
         memory(*transport, topology),
         watchdog(*transport) {
-    watchdog.set_timeout(horovod.stall_timeout.value_or(usual_stall_timeout));
+    watchdog.set_timeout(horovod.stall_timeout.value_or(default_stall_timeout));
     watchdog.set_warning(horovod.stall_warning);
     lanes.reserve(lane_count);
     for (int index = 0; index < lane_count; ++index) {

@@ -18,7 +18,7 @@ class Carrier;
 struct GpuLink;
 class Transport;
 
-inline constexpr double usual_stall_timeout = 600;
+inline constexpr double default_stall_timeout = 600;
 
 /// `shared_memory` stands for what `automatic` does: it is taken wherever the values allow.
 enum class AllreduceAlgorithm : uint8_t {

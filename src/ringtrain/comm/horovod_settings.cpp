@@ -34,7 +34,7 @@ HorovodSettings HorovodSettings::from_environment() {
     settings.stall_warning = horovods_warning;
   }
   // Whoever expects so long a wait must not have the job ended before it.
-  if (!settings.stall_timeout && settings.stall_warning > usual_stall_timeout / 2) {
+  if (!settings.stall_timeout && settings.stall_warning > default_stall_timeout / 2) {
     settings.stall_timeout = 2 * *settings.stall_warning;
   }
   return settings;

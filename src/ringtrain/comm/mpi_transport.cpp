@@ -28,7 +28,7 @@ void check(int status, const Parts&... action) {
 }
 
 int as_count(size_t count) {
-  require(count <= Transport::most_message_bytes, "a message of ", count, " was not split");
+  require(count <= Transport::max_message_bytes, "a message of ", count, " was not split");
   return static_cast<int>(count);
 }
 

@@ -6,7 +6,7 @@ namespace ringtrain {
 
 NodeMemory::NodeMemory(Transport& transport, const Topology& topology)
     : transport_(transport), topology_(topology) {
-  if (topology.most_on_a_node == 1) return;
+  if (topology.max_on_a_node == 1) return;
   const int local_ranks = transport.placement().local_size;
   const Transport::Shared shared = transport.share(Board::bytes_for(local_ranks));
   board_obstacle_ = shared.obstacle;
@@ -35,14 +35,14 @@ bool NodeMemory::is_one_copy(const Tensor& values) const {
 
 bool NodeMemory::adopt(Collective& collective) const {
   // Up to this much to read, every rank had better sum everything than wait a second time.
-  constexpr int64_t most_to_read_alone = 2048;
+  constexpr int64_t max_to_read_alone = 2048;
   if (!board_) return false;
   Signature::Terms& terms = collective.signature.terms;
   const Buffer* buffer = find(collective.values);
   const auto bytes = static_cast<int64_t>(collective.values.bytes());
   const bool prefers_board = buffer == nullptr || topology_.nodes > 1 ||
-                             bytes * topology_.most_on_a_node <= most_to_read_alone;
-  if (has_blocks(terms.operation) || bytes > Notice::most_bytes || !prefers_board) {
+                             bytes * topology_.max_on_a_node <= max_to_read_alone;
+  if (has_blocks(terms.operation) || bytes > Notice::max_bytes || !prefers_board) {
     if (buffer == nullptr || (has_blocks(terms.operation) && !topology_.even())) return false;
     const int64_t offset = static_cast<std::byte*>(collective.values.raw()) -
                            buffer->copies[transport_.placement().local_rank];

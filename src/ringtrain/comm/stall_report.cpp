@@ -7,12 +7,12 @@ namespace {
 
 /// "rank 3 (gpu07) has", "rank 3 (gpu07) and rank 4 (gpu08) have"
 std::string these_have(const Placement& placement, std::span<const int> ranks) {
-  constexpr size_t most_named = 16;
+  constexpr size_t max_named = 16;
   std::vector<std::string> names;
-  for (const int rank : ranks.first(std::min(ranks.size(), most_named))) {
+  for (const int rank : ranks.first(std::min(ranks.size(), max_named))) {
     names.push_back(placement.describe(rank));
   }
-  if (ranks.size() > most_named) names.push_back(concat(ranks.size() - most_named, " more"));
+  if (ranks.size() > max_named) names.push_back(concat(ranks.size() - max_named, " more"));
   if (names.size() == 1) return concat(names.front(), " has");
   return concat(join(std::span(names).first(names.size() - 1), ", "), " and ", names.back(),
                 " have");

@@ -48,7 +48,7 @@ class ThreadJob {
 
   /// The first of a node's ranks to ask for its buffer with this number makes it.
   Transport::Shared share(int node, int number, size_t bytes) {
-    if (bytes > cluster_.most_shared_bytes) return {.obstacle = "the pretend nodes have no room"};
+    if (bytes > cluster_.max_shared_bytes) return {.obstacle = "the pretend nodes have no room"};
     const std::scoped_lock lock(sharing_);
     std::vector<Page>& pages = shared_[{node, number}];
     pages.resize(divide_up(static_cast<int64_t>(bytes), sizeof(Page)));

@@ -12,8 +12,8 @@ void run_on_threads(int ranks, const std::function<void(Communicator&)>& body);
 
 /// The machines that a job of threads pretends to run on.
 struct PretendCluster {
-  std::vector<int> nodes;               ///< By rank, counted from 0
-  size_t most_shared_bytes = SIZE_MAX;  ///< That a rank may ask for at once
+  std::vector<int> nodes;              ///< By rank, counted from 0
+  size_t max_shared_bytes = SIZE_MAX;  ///< That a rank may ask for at once
 };
 
 void run_on_threads(const PretendCluster& cluster, const std::function<void(Communicator&)>& body);

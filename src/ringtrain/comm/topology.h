@@ -14,12 +14,12 @@ struct Topology {
   explicit Topology(const Placement& placement);
 
   /// Whether every rank is on a rail.
-  bool even() const { return rails == most_on_a_node; }
+  bool even() const { return rails == max_on_a_node; }
 
   int node = 0;
   int nodes = 1;
   int rails = 1;  ///< The fewest ranks that a node has
-  int most_on_a_node = 1;
+  int max_on_a_node = 1;
   std::vector<int> local;  ///< The ranks on this node, by local rank
   std::vector<int> rail;   ///< By node; empty if this rank is on none
 };

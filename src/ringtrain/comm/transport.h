@@ -60,7 +60,7 @@ class Transport {
   using Request = int;
 
   /// MPI counts in ints, so callers split what is larger.
-  static constexpr size_t most_message_bytes = size_t{1} << 30;
+  static constexpr size_t max_message_bytes = size_t{1} << 30;
   static constexpr int64_t page_bytes = 4096;
 
   struct Shared {

@@ -23,7 +23,7 @@ bool mpirun_is_at_a_terminal() {
 }
 
 bool person_is_watching() {
-  if (const auto wish = environment("RINGTRAIN_PROGRESS")) return *wish == "bar";
+  if (const auto wanted = environment("RINGTRAIN_PROGRESS")) return *wanted == "bar";
   return environment("TERM") != "dumb" && (isatty(STDERR_FILENO) != 0 || mpirun_is_at_a_terminal());
 }
 

@@ -7,7 +7,7 @@
 #include "ringtrain/core/error.h"
 #include "ringtrain/core/integers.h"
 #include "ringtrain/data/dataset_format.h"
-#include "ringtrain/data/problems.h"
+#include "ringtrain/data/problems/problems.h"
 
 namespace ringtrain {
 namespace {
@@ -150,7 +150,7 @@ class StoredSplit final : public Split {
     std::vector<int64_t> offsets(count + 1);
     file_->read_rows(name, first, as_array(offsets));
     const auto impossible = [](int64_t start, int64_t end) {
-      return start < 0 || end <= start || end - start > most_sequence_tokens;
+      return start < 0 || end <= start || end - start > max_sequence_tokens;
     };
     if (std::ranges::adjacent_find(offsets, impossible) != offsets.end()) {
       refuse_as_damaged(*file_, name + " gives an impossible length");

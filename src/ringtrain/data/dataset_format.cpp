@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ringtrain/core/error.h"
-#include "ringtrain/data/checksum.h"
+#include "ringtrain/io/checksum.h"
 
 namespace ringtrain {
 namespace {
@@ -45,15 +45,15 @@ Features read_features(const Hdf5File& file) {
 std::optional<std::string> fault_in(const Features& features) {
   const auto* image = std::get_if<ImageFeatures>(&features);
   const int64_t classes = image ? image->classes : std::get<TextFeatures>(features).vocabulary_size;
-  if (classes < 1 || classes > most_classes) {
-    return concat(classes, " classes or tokens are outside 1 to ", grouped(most_classes));
+  if (classes < 1 || classes > max_classes) {
+    return concat(classes, " classes or tokens are outside 1 to ", grouped(max_classes));
   }
   if (image == nullptr) return std::nullopt;
   const double bytes =
       static_cast<double>(image->height) * image->width * image->channels * (image->floats ? 4 : 1);
-  if (std::min({image->height, image->width, image->channels}) < 1 || bytes > most_image_bytes) {
+  if (std::min({image->height, image->width, image->channels}) < 1 || bytes > max_image_bytes) {
     return concat("images of ", image->height, 'x', image->width, 'x', image->channels,
-                  " are empty or larger than ", byte_size(most_image_bytes));
+                  " are empty or larger than ", byte_size(max_image_bytes));
   }
   return std::nullopt;
 }

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "ringtrain/data/hdf5.h"
 #include "ringtrain/data/split.h"
+#include "ringtrain/io/hdf5.h"
 
 /// What the writer and the reader of data sets agree on. docs/data.md shows the layout.
 namespace ringtrain {
@@ -12,9 +12,9 @@ namespace ringtrain {
 constexpr int64_t dataset_version = 1;
 constexpr const char* dataset_format = "ringtrain data set";
 
-constexpr int64_t most_classes = 1 << 24;
-constexpr int64_t most_image_bytes = 1 << 24;
-constexpr int64_t most_sequence_tokens = 1 << 18;
+constexpr int64_t max_classes = 1 << 24;
+constexpr int64_t max_image_bytes = 1 << 24;
+constexpr int64_t max_sequence_tokens = 1 << 18;
 
 void write_features(Hdf5File& file, const Features& features);
 Features read_features(const Hdf5File& file);

@@ -1,16 +1,16 @@
 #include "ringtrain/data/dataset_writer.h"
 
 #include "ringtrain/core/error.h"
-#include "ringtrain/data/checksum.h"
 #include "ringtrain/data/dataset_format.h"
+#include "ringtrain/io/checksum.h"
 
 namespace ringtrain {
 namespace {
 
 void add_closed(TokenSequences& sequences, std::span<const int32_t> tokens) {
-  if (std::ssize(tokens) >= most_sequence_tokens) {
+  if (std::ssize(tokens) >= max_sequence_tokens) {
     refuse("an example has ", counted(std::ssize(tokens), "token"), "; the limit is ",
-           grouped(most_sequence_tokens - 1), ".");
+           grouped(max_sequence_tokens - 1), ".");
   }
   sequences.tokens.insert(sequences.tokens.end(), tokens.begin(), tokens.end());
   sequences.tokens.push_back(end_token);

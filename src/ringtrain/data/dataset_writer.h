@@ -5,9 +5,9 @@
 #include <optional>
 #include <span>
 
-#include "ringtrain/data/hdf5.h"
-#include "ringtrain/data/vocabulary.h"
+#include "ringtrain/io/hdf5.h"
 #include "ringtrain/nn/examples.h"
+#include "ringtrain/tokenizer/vocabulary.h"
 
 namespace ringtrain {
 

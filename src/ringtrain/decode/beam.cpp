@@ -8,11 +8,11 @@
 
 namespace ringtrain {
 
-Beam::Beam(const SearchSettings& settings, std::vector<int32_t> prompt, int64_t most_tokens,
+Beam::Beam(const SearchSettings& settings, std::vector<int32_t> prompt, int64_t max_tokens,
            int32_t row, uint64_t number)
     : settings_(settings),
       prompt_(std::move(prompt)),
-      most_tokens_(most_tokens),
+      max_tokens_(max_tokens),
       random_(derive_key(settings.seed, "sampling"), number),
       alive_{{.row = row}},
       places_(settings.beam_size) {}
@@ -27,14 +27,14 @@ void Beam::advance(std::span<const NextToken> beliefs, int32_t first_row) {
   for (const auto& [log_probability, parent, token] : choose(beliefs)) {
     Hypothesis next{alive_[parent].tokens, log_probability, first_row + parent};
     if (token != end_token) next.tokens.push_back(token);
-    if (token == end_token || length == most_tokens_) {
+    if (token == end_token || length == max_tokens_) {
       finish(next, length);
     } else {
       longer.push_back(std::move(next));
     }
   }
   // The first is the likeliest, and at best it grows to the limit at no cost.
-  if (best_ && !longer.empty() && score(longer[0], most_tokens_) <= best_score_) longer.clear();
+  if (best_ && !longer.empty() && score(longer[0], max_tokens_) <= best_score_) longer.clear();
   alive_ = std::move(longer);
 }
 

@@ -25,8 +25,8 @@ struct NextToken {
 class Beam {
  public:
   /// Every hypothesis begins with `prompt`. `number` keys the samples.
-  Beam(const SearchSettings& settings, std::vector<int32_t> prompt, int64_t most_tokens,
-       int32_t row, uint64_t number);
+  Beam(const SearchSettings& settings, std::vector<int32_t> prompt, int64_t max_tokens, int32_t row,
+       uint64_t number);
 
   /// None once the search is over.
   const std::vector<Hypothesis>& alive() const { return alive_; }
@@ -50,7 +50,7 @@ class Beam {
 
   const SearchSettings& settings_;
   std::vector<int32_t> prompt_;
-  int64_t most_tokens_;
+  int64_t max_tokens_;
   RandomStream random_;
   std::vector<Hypothesis> alive_;
   size_t places_;

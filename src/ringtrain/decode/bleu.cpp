@@ -7,7 +7,7 @@
 
 #include "ringtrain/core/error.h"
 #include "ringtrain/core/quoting.h"
-#include "ringtrain/data/line_reader.h"
+#include "ringtrain/io/line_reader.h"
 
 namespace ringtrain {
 namespace {

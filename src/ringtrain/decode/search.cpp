@@ -6,9 +6,9 @@ namespace ringtrain {
 namespace {
 
 /// Brings logits to the host. The device finds their normalizers, as its loss for token 0.
-class BeliefReader {
+class LogitsReader {
  public:
-  BeliefReader(Backend& backend, int64_t classes) : backend_(backend), classes_(classes) {}
+  LogitsReader(Backend& backend, int64_t classes) : backend_(backend), classes_(classes) {}
 
   /// Valid until the next call.
   std::vector<NextToken> read(const Tensor& logits, int64_t count) {
@@ -68,7 +68,7 @@ std::vector<Hypothesis> search(Replica& replica, const TextFeatures& features,
                        std::ssize(tokens) + settings.extra_length,
                        static_cast<int32_t>(beams.size()), number);
   }
-  BeliefReader reader(replica.backend(), features.vocabulary_size);
+  LogitsReader reader(replica.backend(), features.vocabulary_size);
   for (;;) {
     std::vector<int32_t> parents;
     std::vector<int32_t> tokens;

@@ -240,12 +240,12 @@ struct UpdateGuard {
 };
 
 /// What every optimizer works on. With g = gradient * gradient_factor + l2 * weight, it moves
-/// `weight` and then rounds it into `rounded_weight`. It changes nothing if the guard says to skip.
+/// `weight` and then rounds it into `bf16_weight`. It changes nothing if the guard says to skip.
 struct Update {
-  Tensor weight;          ///< fp32 [count]
-  Tensor rounded_weight;  ///< bf16 [count], or absent
-  Tensor gradient;        ///< fp32 [count]
-  Tensor guard;           ///< fp64 [UpdateGuard::fields]
+  Tensor weight;       ///< fp32 [count]
+  Tensor bf16_weight;  ///< bf16 [count], or absent
+  Tensor gradient;     ///< fp32 [count]
+  Tensor guard;        ///< fp64 [UpdateGuard::fields]
   float learning_rate = 0;
   float l2 = 0;
 };
@@ -274,9 +274,9 @@ struct Momentum {
 
 /// Shazeer and Stern's, without momentum. The Update is of one matrix that is not empty; a vector
 /// is a matrix with one column, which makes its estimate exact.
-///   rows = decay * rows + (1 - decay) * (each row's mean of g^2 + least_square); so too columns
+///   rows = decay * rows + (1 - decay) * (each row's mean of g^2 + min_square); so too columns
 ///   x = g / sqrt(rows * columns / mean(rows))
-///   weight -= learning_rate * max(rms(weight), least_size) * x / max(1, rms(x) /
+///   weight -= learning_rate * max(rms(weight), min_size) * x / max(1, rms(x) /
 ///   clipping_threshold)
 struct Adafactor {
   Tensor rows;     ///< fp32 [rows]
@@ -285,8 +285,8 @@ struct Adafactor {
   float clipping_threshold = 0;  ///< Zero for none
   bool scale_by_size = true;     ///< Otherwise the first max() is 1
 
-  static constexpr float least_square = 1e-30F;
-  static constexpr float least_size = 1e-3F;
+  static constexpr float min_square = 1e-30F;
+  static constexpr float min_size = 1e-3F;
 };
 
 }  // namespace ringtrain

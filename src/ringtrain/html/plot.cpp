@@ -79,9 +79,9 @@ struct Plane {
   Scale y;
 
   Html draw(const Series& series, const std::string& colour) const {
-    constexpr size_t most_dots = 40;
+    constexpr size_t max_dots = 40;
     const bool dotted = series.style == Series::Style::dots ||
-                        (!is_dashed(series) && series.points.size() <= most_dots);
+                        (!is_dashed(series) && series.points.size() <= max_dots);
     std::string path;
     Html dots;
     bool joined = false;

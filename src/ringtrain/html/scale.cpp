@@ -8,7 +8,7 @@
 namespace ringtrain {
 namespace {
 
-constexpr double most_intervals = 6;
+constexpr double max_intervals = 6;
 // Nearer to a double's limits, the ticks around a value would pass them.
 constexpr double smallest_value = 1e-100;
 constexpr double largest_value = 1e100;
@@ -34,7 +34,7 @@ std::vector<double> linear_ticks(double least, double most) {
     most += size / 10;
     least -= size / 10;
   }
-  const double step = round_number(round_number_from((most - least) / most_intervals));
+  const double step = round_number(round_number_from((most - least) / max_intervals));
   std::vector<double> ticks;
   const int64_t last = std::llround(std::ceil(most / step - 1e-9));
   for (int64_t n = std::llround(std::floor(least / step + 1e-9)); n <= last; ++n) {
@@ -47,7 +47,7 @@ std::vector<double> logarithmic_ticks(double least, double most) {
   const int first = round_number_from(least * (1 + 1e-6)) - 1;
   const int last = std::max(round_number_from(most), first + 1);
   std::vector<double> ticks;
-  if (last - first <= most_intervals + 2) {
+  if (last - first <= max_intervals + 2) {
     for (int n = first; n <= last; ++n) ticks.push_back(round_number(n));
   } else {
     for (const double decade : linear_ticks(std::log10(least), std::log10(most))) {
@@ -73,14 +73,14 @@ Scale::Scale(const Axis& axis, std::vector<double> values)
     ticks_ = logarithmic_ ? logarithmic_ticks(least, most) : linear_ticks(least, most);
   }
   values.insert(values.end(), ticks_.begin(), ticks_.end());
-  least_ = std::ranges::min(values);
-  most_ = std::ranges::max(values);
+  min_ = std::ranges::min(values);
+  max_ = std::ranges::max(values);
 }
 
 double Scale::place(double value) const {
-  if (least_ == most_) return 0.5;
-  return logarithmic_ ? std::log(value / least_) / std::log(most_ / least_)
-                      : (value - least_) / (most_ - least_);
+  if (min_ == max_) return 0.5;
+  return logarithmic_ ? std::log(value / min_) / std::log(max_ / min_)
+                      : (value - min_) / (max_ - min_);
 }
 
 std::string axis_number(double value) {

@@ -28,8 +28,8 @@ class Scale {
  private:
   bool logarithmic_;
   std::vector<double> ticks_;
-  double least_ = 0;
-  double most_ = 0;
+  double min_ = 0;
+  double max_ = 0;
 };
 
 /// "0.25", "1,500", "20k", "3e-05"

@@ -18,10 +18,10 @@ namespace {
 
 std::vector<int> allowed_hardware_threads(pid_t process) {
   // The kernel refuses a set that is smaller than its own, and one cpu_set_t holds only 1024.
-  constexpr size_t most_sets = 1024;
+  constexpr size_t max_sets = 1024;
   std::vector<cpu_set_t> sets(1);
   while (sched_getaffinity(process, sets.size() * sizeof(cpu_set_t), sets.data()) != 0) {
-    require(errno == EINVAL && sets.size() < most_sets,
+    require(errno == EINVAL && sets.size() < max_sets,
             "cannot read an affinity mask: ", std::strerror(errno));
     sets.resize(2 * sets.size());
   }

@@ -108,8 +108,8 @@ class Parser {
   }
 
   int64_t limited(int64_t hosts) const {
-    if (hosts > most_listed_hosts) {
-      reject(concat("names more than ", grouped(most_listed_hosts), " hosts"));
+    if (hosts > max_listed_hosts) {
+      reject(concat("names more than ", grouped(max_listed_hosts), " hosts"));
     }
     return hosts;
   }

@@ -7,7 +7,7 @@
 
 namespace ringtrain {
 
-constexpr int64_t most_listed_hosts = 65536;
+constexpr int64_t max_listed_hosts = 65536;
 constexpr size_t longest_host_name = 255;
 
 /// Expands a Slurm host list as `scontrol show hostnames` does: "n[08-10],gpu1" gives n08, n09, n10

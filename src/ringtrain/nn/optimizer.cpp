@@ -91,7 +91,7 @@ void Optimizer::update_factored(const Parameter& parameter, int64_t step) {
   const Tensor& factors = state_.factors_of(parameter);
   backend_.adafactor(
       {.weight = part(parameters_.weights()),
-       .rounded_weight = part(parameters_.rounded_weights()),
+       .bf16_weight = part(parameters_.bf16_weights()),
        .gradient = part(parameters_.gradients()),
        .guard = guard_,
        .learning_rate = static_cast<float>(learning_rate(step)),
@@ -108,7 +108,7 @@ void Optimizer::update_span(size_t range, const Span& span, int64_t step) {
   const auto state = [&](const char* name) { return state_.at(name, range, span.range); };
   const bool decoupled = settings_.kind == OptimizerSettings::Kind::adamw;
   const Update update{.weight = part(parameters_.weights()),
-                      .rounded_weight = part(parameters_.rounded_weights()),
+                      .bf16_weight = part(parameters_.bf16_weights()),
                       .gradient = part(parameters_.gradients()),
                       .guard = guard_,
                       .learning_rate = static_cast<float>(learning_rate(step)),

@@ -63,14 +63,14 @@ void Parameters::allocate(Backend& backend, DType compute, const FlatMemory& mem
   // First, since they gain most from memory that may run out.
   gradients_ = flat(FlatMemory::Role::gradients, DType::fp32);
   weights_ = flat(FlatMemory::Role::weights, DType::fp32);
-  if (compute != DType::fp32) rounded_weights_ = flat(FlatMemory::Role::rounded_weights, compute);
+  if (compute != DType::fp32) bf16_weights_ = flat(FlatMemory::Role::bf16_weights, compute);
 
   for (Parameter& parameter : all_) {
     const Shape stored = parameter.shape.with_rows(parameter.stored_rows);
     parameter.weight = weights_.slice(parameter.offset, stored);
     parameter.gradient = gradients_.slice(parameter.offset, stored);
     parameter.compute_weight =
-        rounded_weights_ ? rounded_weights_.slice(parameter.offset, stored) : parameter.weight;
+        bf16_weights_ ? bf16_weights_.slice(parameter.offset, stored) : parameter.weight;
   }
 }
 
@@ -85,7 +85,7 @@ void Parameters::initialize(Backend& backend, uint64_t seed) {
 }
 
 void Parameters::round_weights(Backend& backend) const {
-  if (rounded_weights_) backend.convert(weights_, 1, {rounded_weights_});
+  if (bf16_weights_) backend.convert(weights_, 1, {bf16_weights_});
 }
 
 void Parameters::forget_gradients() {

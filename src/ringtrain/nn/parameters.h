@@ -47,7 +47,7 @@ struct Parameter {
 
 /// Where the flat buffers come from.
 struct FlatMemory {
-  enum class Role : uint8_t { weights, rounded_weights, gradients };
+  enum class Role : uint8_t { weights, bf16_weights, gradients };
 
   /// They are padded so that they can be cut into this many equal, aligned parts.
   int64_t parts = 1;
@@ -86,13 +86,13 @@ class Parameters {
 
   const Tensor& weights() const { return weights_; }
   /// Absent in fp32.
-  const Tensor& rounded_weights() const { return rounded_weights_; }
+  const Tensor& bf16_weights() const { return bf16_weights_; }
   const Tensor& gradients() const { return gradients_; }
 
  private:
   std::deque<Parameter> all_;
   Tensor weights_;
-  Tensor rounded_weights_;
+  Tensor bf16_weights_;
   Tensor gradients_;
 };
 

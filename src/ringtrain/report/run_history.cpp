@@ -4,7 +4,7 @@
 #include <set>
 
 #include "ringtrain/core/quoting.h"
-#include "ringtrain/train/json.h"
+#include "ringtrain/io/json.h"
 
 namespace ringtrain {
 namespace {
@@ -14,11 +14,11 @@ std::string text_of(const Json& value) {
   if (!value.is_array()) return to_text(value);
   std::set<std::string> distinct;
   for (const Json& item : value) distinct.insert(text_of(item));
-  constexpr size_t most_shown = 4;
-  std::vector<std::string> shown(
-      distinct.begin(), std::next(distinct.begin(), std::min(distinct.size(), most_shown)));
-  if (distinct.size() > most_shown)
-    shown.push_back(concat("and ", distinct.size() - most_shown, " more"));
+  constexpr size_t max_shown = 4;
+  std::vector<std::string> shown(distinct.begin(),
+                                 std::next(distinct.begin(), std::min(distinct.size(), max_shown)));
+  if (distinct.size() > max_shown)
+    shown.push_back(concat("and ", distinct.size() - max_shown, " more"));
   return join(shown, "; ");
 }
 

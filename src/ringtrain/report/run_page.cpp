@@ -18,8 +18,8 @@ constexpr std::array metrics{"loss", "accuracy", "accuracy_top5", "accuracy_per_
 
 /// The means of neighbouring points, so that a long run makes no long page.
 std::vector<PlotPoint> thinned(const std::vector<PlotPoint>& points) {
-  constexpr size_t most_points = 500;
-  const size_t each = points.size() / most_points + 1;
+  constexpr size_t max_points = 500;
+  const size_t each = points.size() / max_points + 1;
   std::vector<PlotPoint> means;
   for (size_t first = 0; first < points.size(); first += each) {
     const auto some = std::span(points).subspan(first, std::min(each, points.size() - first));

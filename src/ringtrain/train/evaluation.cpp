@@ -1,10 +1,10 @@
 #include "ringtrain/train/evaluation.h"
 
-#include "ringtrain/data/checksum.h"
+#include "ringtrain/checkpoint/trained_model.h"
+#include "ringtrain/comm/agreement.h"
+#include "ringtrain/io/checksum.h"
 #include "ringtrain/models/registry.h"
-#include "ringtrain/train/agreement.h"
 #include "ringtrain/train/prediction_counts.h"
-#include "ringtrain/train/trained_model.h"
 
 namespace ringtrain {
 namespace {
@@ -28,7 +28,7 @@ std::optional<Measurement> evaluate(Replica& replica, Split& split, const Featur
   BatchPlan batches(split, {.global_batch_size = plan.batching.total});
   RunningTotals totals(replica.backend());
   PredictionCounts predictions(features);
-  for (int64_t done = 0; batches.position().epoch == 0 && done != plan.most_batches; ++done) {
+  for (int64_t done = 0; batches.position().epoch == 0 && done != plan.max_batches; ++done) {
     if (plan.interrupted) {
       int64_t ranks_interrupted = plan.interrupted() ? 1 : 0;
       communicator.allreduce({&ranks_interrupted, 1}, "the evaluation");

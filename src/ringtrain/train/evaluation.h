@@ -2,14 +2,14 @@
 
 #include "ringtrain/data/dataset.h"
 #include "ringtrain/train/metrics.h"
-#include "ringtrain/train/settings.h"
+#include "ringtrain/train/setup/settings.h"
 #include "ringtrain/train/trainer.h"
 
 namespace ringtrain {
 
 struct EvaluationPlan {
   Batching batching;
-  std::optional<int64_t> most_batches;
+  std::optional<int64_t> max_batches;
   std::function<bool()> interrupted;
 };
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "ringtrain/core/text.h"
-#include "ringtrain/train/json.h"
+#include "ringtrain/io/json.h"
 
 namespace ringtrain {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ringtrain/device/operands.h"
-#include "ringtrain/train/event_file.h"
+#include "ringtrain/io/event_file.h"
 
 namespace ringtrain {
 

@@ -4,9 +4,9 @@ namespace ringtrain {
 
 PredictionCounts::PredictionCounts(const Features& features)
     : is_text_(std::holds_alternative<TextFeatures>(features)) {
-  constexpr int64_t most_classes = 100;
+  constexpr int64_t max_classes = 100;
   const auto* image = std::get_if<ImageFeatures>(&features);
-  if (image != nullptr && image->classes <= most_classes) classes_ = image->classes;
+  if (image != nullptr && image->classes <= max_classes) classes_ = image->classes;
   confusion_.resize(classes_ * classes_);
 }
 

@@ -2,7 +2,7 @@
 
 #include "ringtrain/data/batch_plan.h"
 #include "ringtrain/nn/replica.h"
-#include "ringtrain/train/distributed_optimizer.h"
+#include "ringtrain/parallel/distributed_optimizer.h"
 
 namespace ringtrain {
 

@@ -3,21 +3,21 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ringtrain/data/checksum.h"
+#include "ringtrain/checkpoint/checkpoint.h"
 #include "ringtrain/device/transfer.h"
+#include "ringtrain/io/checksum.h"
 #include "ringtrain/job/launcher.h"
-#include "ringtrain/train/checkpoint.h"
+#include "ringtrain/parallel/state_collector.h"
 #include "ringtrain/train/evaluation.h"
-#include "ringtrain/train/hypertune.h"
-#include "ringtrain/train/progress.h"
-#include "ringtrain/train/state_collector.h"
+#include "ringtrain/train/output/hypertune.h"
+#include "ringtrain/train/output/progress.h"
 #include "ringtrain/train/stop_vote.h"
 
 namespace ringtrain {
 namespace {
 
-constexpr int most_skipped_in_a_row = 10;
-constexpr const char* divergence_cure =
+constexpr int max_skipped_in_a_row = 10;
+constexpr const char* divergence_fix =
     "Lower learning_rate_constant, raise learning_rate_warmup_steps, or set clip_grad_norm.";
 
 class Loop : private PreparedRun {
@@ -100,7 +100,7 @@ class Loop : private PreparedRun {
   UpdateGuard check_gradients() {
     trainer.synchronize();
     const UpdateGuard guard = trainer.optimizer().read_guard();
-    if (guard.skipped_in_a_row >= most_skipped_in_a_row) {
+    if (guard.skipped_in_a_row >= max_skipped_in_a_row) {
       diverged(concat("the gradients of the last ", guard.skipped_in_a_row, " steps were"));
     }
     return guard;
@@ -108,7 +108,7 @@ class Loop : private PreparedRun {
 
   [[noreturn]] void diverged(const std::string& what) const {
     throw SharedError(concat("training has diverged: at step ", grouped(step()), ' ', what,
-                             " not finite.\n", divergence_cure, '\n', folder.advice()),
+                             " not finite.\n", divergence_fix, '\n', folder.advice()),
                       exit_failed);
   }
 

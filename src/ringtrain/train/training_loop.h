@@ -1,8 +1,8 @@
 #pragma once
 
 #include "ringtrain/job/stop_signals.h"
-#include "ringtrain/train/experiment.h"
-#include "ringtrain/train/output_folder.h"
+#include "ringtrain/train/output/output_folder.h"
+#include "ringtrain/train/setup/experiment.h"
 #include "ringtrain/train/trainer.h"
 
 namespace ringtrain {

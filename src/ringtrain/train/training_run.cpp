@@ -3,16 +3,16 @@
 
 #include <future>
 
+#include "ringtrain/checkpoint/checkpoint.h"
+#include "ringtrain/checkpoint/checkpoint_folder.h"
+#include "ringtrain/comm/agreement.h"
+#include "ringtrain/comm/timeline/timeline.h"
 #include "ringtrain/core/version.h"
 #include "ringtrain/models/registry.h"
-#include "ringtrain/train/agreement.h"
-#include "ringtrain/train/checkpoint.h"
-#include "ringtrain/train/checkpoint_folder.h"
-#include "ringtrain/train/exchange_memory.h"
-#include "ringtrain/train/experiment.h"
-#include "ringtrain/train/memory_check.h"
-#include "ringtrain/train/run_record.h"
-#include "ringtrain/train/timeline/timeline.h"
+#include "ringtrain/parallel/exchange_memory.h"
+#include "ringtrain/train/output/run_record.h"
+#include "ringtrain/train/setup/experiment.h"
+#include "ringtrain/train/setup/memory_check.h"
 #include "ringtrain/train/training_loop.h"
 
 namespace ringtrain {

@@ -3,7 +3,7 @@
 #include "ringtrain/comm/communicator.h"
 #include "ringtrain/job/stop_signals.h"
 #include "ringtrain/train/metrics.h"
-#include "ringtrain/train/settings.h"
+#include "ringtrain/train/setup/settings.h"
 
 namespace ringtrain {
 

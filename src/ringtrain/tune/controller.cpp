@@ -136,8 +136,8 @@ void Controller::stop_weak_trials() {
 }
 
 void Controller::check_for_hopeless_start() {
-  constexpr int64_t least_to_judge = 3;
-  const int64_t enough = std::min(std::max(least_to_judge, study_.plan().parallel),
+  constexpr int64_t min_to_judge = 3;
+  const int64_t enough = std::min(std::max(min_to_judge, study_.plan().parallel),
                                   study_.plan().sampler.count_trials());
   const std::vector<Trial>& all = study_.trials();
   if (study_.has_a_result() || std::ssize(all) < enough) return;

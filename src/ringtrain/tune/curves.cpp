@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "ringtrain/core/quoting.h"
-#include "ringtrain/train/json.h"
-#include "ringtrain/tune/event_reader.h"
+#include "ringtrain/io/event_reader.h"
+#include "ringtrain/io/json.h"
 
 namespace ringtrain {
 namespace {

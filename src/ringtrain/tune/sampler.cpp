@@ -73,8 +73,8 @@ HParams::Values Sampler::suggest(int64_t id, std::span<const Trial> others) cons
     if (auto modelled = suggest_by_tpe(*this, others, random)) return *modelled;
   }
   // A repeat would teach nothing.
-  constexpr int most_attempts = 10'000;
-  for (int attempt = 0; attempt < most_attempts; ++attempt) {
+  constexpr int max_attempts = 10'000;
+  for (int attempt = 0; attempt < max_attempts; ++attempt) {
     for (const Dimension& dimension : dimensions)
       values[dimension.name] = value_at(dimension, random.uniform());
     if (std::ranges::count(others, values, &Trial::hparams) == 0) break;

@@ -1,4 +1,4 @@
-#include "ringtrain/cluster/slurm_job.h"
+#include "ringtrain/cluster/slurm/slurm_job.h"
 #include "ringtrain/core/error.h"
 #include "ringtrain/tune/trial_runner.h"
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "ringtrain/core/version.h"
-#include "ringtrain/train/json.h"
+#include "ringtrain/io/json.h"
 
 namespace ringtrain {
 namespace {

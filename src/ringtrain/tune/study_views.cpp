@@ -109,9 +109,9 @@ std::string Study::table_row(const Trial& trial) const {
 }
 
 std::string Study::summary(bool for_train) const {
-  constexpr size_t most_rows = 10;
+  constexpr size_t max_rows = 10;
   std::vector<Trial> shown = best_first(*this);
-  shown.resize(std::min(shown.size(), most_rows));
+  shown.resize(std::min(shown.size(), max_rows));
   Cells lines{tally_of(*this), table_heading()};
   for (const Trial& trial : shown) lines.push_back(table_row(trial));
   if (const Trial* found = best()) {

@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t random_trials = 10;
 constexpr int candidates = 24;
 constexpr double good_share = 0.12;
-constexpr int64_t most_good = 25;
+constexpr int64_t max_good = 25;
 
 using Point = std::vector<double>;
 
@@ -119,7 +119,7 @@ std::optional<HParams::Values> suggest_by_tpe(const Sampler& sampler, std::span<
   });
   const std::vector<Dimension>& dimensions = sampler.dimensions;
   const auto good_count = std::min(
-      static_cast<int64_t>(std::ceil(good_share * static_cast<double>(results))), most_good);
+      static_cast<int64_t>(std::ceil(good_share * static_cast<double>(results))), max_good);
   std::vector<Point> good;
   std::vector<Point> bad;
   std::vector<double> weights;  // The best counts most.

@@ -1,7 +1,7 @@
 #include "ringtrain/tune/training_study.h"
 
 #include "ringtrain/models/registry.h"
-#include "ringtrain/train/experiment.h"
+#include "ringtrain/train/setup/experiment.h"
 #include "ringtrain/train/trainer.h"
 #include "ringtrain/tune/curves.h"
 #include "ringtrain/tune/space.h"

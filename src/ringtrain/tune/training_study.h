@@ -2,7 +2,7 @@
 
 #include "ringtrain/core/log.h"
 #include "ringtrain/models/ranges.h"
-#include "ringtrain/train/settings.h"
+#include "ringtrain/train/setup/settings.h"
 
 /// What can be known of a study of `train` before its first trial.
 namespace ringtrain {

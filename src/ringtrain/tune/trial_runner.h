@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "ringtrain/cluster/batch_script.h"
+#include "ringtrain/cluster/slurm/batch_script.h"
 #include "ringtrain/core/error.h"
 #include "ringtrain/tune/trial.h"
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <thread>
 
-#include "ringtrain/cluster/slurm_job.h"
+#include "ringtrain/cluster/slurm/slurm_job.h"
 #include "ringtrain/core/clock.h"
 #include "ringtrain/core/environment.h"
 #include "ringtrain/job/stop_signals.h"
-#include "ringtrain/train/folder_claim.h"
+#include "ringtrain/train/output/folder_claim.h"
 #include "ringtrain/tune/controller.h"
 
 namespace ringtrain {

@@ -10,8 +10,8 @@
 #include "ringtrain/core/error.h"
 #include "ringtrain/core/process.h"
 #include "ringtrain/core/version.h"
-#include "ringtrain/data/checksum.h"
-#include "ringtrain/data/line_reader.h"
+#include "ringtrain/io/checksum.h"
+#include "ringtrain/io/line_reader.h"
 
 namespace ringtrain {
 namespace {

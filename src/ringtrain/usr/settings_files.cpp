@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <list>
 
-#include "ringtrain/data/line_reader.h"
+#include "ringtrain/io/json.h"
+#include "ringtrain/io/line_reader.h"
 #include "ringtrain/models/ranges.h"
 #include "ringtrain/models/registry.h"
-#include "ringtrain/train/json.h"
 
 namespace ringtrain {
 namespace {
@@ -18,12 +18,12 @@ struct SettingsFile {
 };
 
 Json read_json(const Path& path) {
-  constexpr size_t most_bytes = 1 << 20;
+  constexpr size_t max_bytes = 1 << 20;
   LineReader lines(path);
   std::string text;
   while (const auto line = lines.next()) {
     text += *line + (lines.line_goes_on() ? ' ' : '\n');
-    if (text.size() > most_bytes) refuse(path.string(), " is over 1 MiB, too long for settings.");
+    if (text.size() > max_bytes) refuse(path.string(), " is over 1 MiB, too long for settings.");
   }
   try {
     return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "ringtrain/comm/agreement.h"
 #include "ringtrain/core/registration.h"
-#include "ringtrain/data/problems.h"
+#include "ringtrain/data/problems/problems.h"
 #include "ringtrain/models/ranges.h"
 #include "ringtrain/models/registry.h"
-#include "ringtrain/train/agreement.h"
 #include "ringtrain/usr/compilation.h"
 #include "ringtrain/usr/settings_files.h"
 

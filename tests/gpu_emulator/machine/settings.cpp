@@ -73,7 +73,7 @@ Settings read_settings() {
                   .reverse_streams = reversed("STREAM_PRIORITY"),
                   .reverse_warps = reversed("WARP_ORDER"),
                   .counts_folder = variable("COUNTS"),
-                  .meeting_folder = variable("MEETING_FOLDER")};
+                  .rendezvous_folder = variable("MEETING_FOLDER")};
   read_faults(result);
   return result;
 }

@@ -17,7 +17,7 @@ struct Settings {
   bool reverse_streams;
   bool reverse_warps;
   std::string counts_folder;
-  std::string meeting_folder;
+  std::string rendezvous_folder;
 
   bool no_driver = false;
   bool stub_driver = false;

@@ -15,14 +15,14 @@
 namespace gpu_emulator {
 namespace {
 
-constexpr int most_ranks = 64;
+constexpr int max_ranks = 64;
 
 }  // namespace
 
 ncclUniqueId Clique::new_id() {
   ncclUniqueId id{};
   int file = -1;  // It stays open for good.
-  if (const std::string& folder = settings().meeting_folder; folder.empty()) {
+  if (const std::string& folder = settings().rendezvous_folder; folder.empty()) {
     // A file without a name leaves nothing behind when ranks are killed.
     file = memfd_create("emulated NCCL", MFD_CLOEXEC);
     std::snprintf(id.internal, sizeof id.internal, "/proc/%d/fd/%d", getpid(), file);
@@ -30,12 +30,12 @@ ncclUniqueId Clique::new_id() {
     std::snprintf(id.internal, sizeof id.internal, "%s/nccl-XXXXXX", folder.c_str());
     file = mkostemp(id.internal, O_CLOEXEC);
   }
-  demand(file >= 0 && ftruncate(file, most_ranks * sizeof(Seat)) == 0, "cannot make shared memory");
+  demand(file >= 0 && ftruncate(file, max_ranks * sizeof(Seat)) == 0, "cannot make shared memory");
   return id;
 }
 
 Clique::Clique(const ncclUniqueId& id, int rank, int ranks, int bus_id) : rank_(rank) {
-  demand(rank >= 0 && rank < ranks && ranks <= most_ranks, "NCCL was given rank ", rank, " of ",
+  demand(rank >= 0 && rank < ranks && ranks <= max_ranks, "NCCL was given rank ", rank, " of ",
          ranks);
   const std::string path(id.internal, strnlen(id.internal, sizeof id.internal));
   const int file = path.starts_with('/') ? open(path.c_str(), O_RDWR | O_CLOEXEC) : -1;

@@ -20,7 +20,7 @@ void CpuBackend::adafactor(const Update& update, const Adafactor& rule) {
     return gradients[at] * factor + l2 * weights[at];
   };
   const auto blend = [&](float& mean, float square) {
-    mean = rule.decay * mean + (1 - rule.decay) * (square + Adafactor::least_square);
+    mean = rule.decay * mean + (1 - rule.decay) * (square + Adafactor::min_square);
   };
   const Tensor row_sums = allocate(DType::fp64, {rows});
   auto* sums = row_sums.data<double>();
@@ -44,7 +44,7 @@ void CpuBackend::adafactor(const Update& update, const Adafactor& rule) {
     }
   });
   const double size =
-      rule.scale_by_size ? std::max<double>(std::sqrt(mean_of_sums()), Adafactor::least_size) : 1;
+      rule.scale_by_size ? std::max<double>(std::sqrt(mean_of_sums()), Adafactor::min_size) : 1;
   const float* squares = team.add_up(columns);
   const Tensor column_factors = allocate(DType::fp32, {columns});
   auto* factors = column_factors.data<float>();
@@ -69,7 +69,7 @@ void CpuBackend::adafactor(const Update& update, const Adafactor& rule) {
       rule.clipping_threshold > 0 ? std::sqrt(mean_of_sums()) / rule.clipping_threshold : 0;
   const auto step = static_cast<float>(update.learning_rate * size / std::max(excess, 1.0));
 
-  auto* rounded = update.rounded_weight.data<BFloat16>();
+  auto* rounded = update.bf16_weight.data<BFloat16>();
   team.run([&](const Part& part) {
     for (int64_t row = part.begin; row < part.end; ++row) {
       const auto direction = direction_in(row);

@@ -4,7 +4,7 @@
 
 #include "ringtrain/backends/cpu/floats.h"
 #include "ringtrain/backends/cpu/ops.h"
-#include "ringtrain/backends/cpu/small_product.h"
+#include "ringtrain/backends/cpu/small_gemm.h"
 #include "ringtrain/core/integers.h"
 
 namespace ringtrain::cpu {

@@ -23,18 +23,18 @@ bool choose_native_bf16(Bf16Support support) {
 }
 
 // At the baseline level, which is all that we have outside x86, oneDNN knows the processor better.
-bool choose_own_products(VectorLevel level) {
+bool choose_own_gemms(VectorLevel level) {
   return read_switch("RINGTRAIN_CPU_OWN_PRODUCTS").value_or(level != VectorLevel::baseline);
 }
 
 }  // namespace
 
-CpuBackend::CpuBackend(const BackendOptions& options, CpuProducts products)
+CpuBackend::CpuBackend(const BackendOptions& options, CpuGemms products)
     : HostBackend(options),
       resources_{.memory = *this, .threads = options.threads, .vectors = choose_vector_level()},
       primitives_(resources_),
       native_bf16_(choose_native_bf16(primitives_.bf16_support())),
-      own_products_(products == CpuProducts::fastest && choose_own_products(resources_.vectors)),
+      own_gemms_(products == CpuGemms::fastest && choose_own_gemms(resources_.vectors)),
       info_{.kind = "cpu",
             .name = processor_name(),
             .libraries = {{"oneDNN", Primitives::version()}}} {
@@ -55,7 +55,7 @@ std::string CpuBackend::check_precision(DType compute) const {
 
 }  // namespace cpu
 
-std::unique_ptr<Backend> make_cpu_backend(const BackendOptions& options, CpuProducts products) {
+std::unique_ptr<Backend> make_cpu_backend(const BackendOptions& options, CpuGemms products) {
   return std::make_unique<cpu::CpuBackend>(options, products);
 }
 

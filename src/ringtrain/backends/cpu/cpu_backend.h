@@ -8,11 +8,11 @@
 namespace ringtrain {
 
 /// Whose matrix products to use. A benchmark's ceiling is oneDNN's rate, whichever is faster.
-enum class CpuProducts : uint8_t { fastest, onednn };
+enum class CpuGemms : uint8_t { fastest, onednn };
 
 /// Reads the RINGTRAIN_CPU_ switches of docs/cpu.md.
 std::unique_ptr<Backend> make_cpu_backend(const BackendOptions& options,
-                                          CpuProducts products = CpuProducts::fastest);
+                                          CpuGemms products = CpuGemms::fastest);
 
 LinkedLibrary linked_onednn();
 

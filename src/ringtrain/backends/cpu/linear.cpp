@@ -41,16 +41,16 @@ void CpuBackend::linear_backward(const Linear& op, const LayerGradients& gradien
   multiply({.left = gradients.output, .right = op.weight, .result = gradients.input});
 }
 
-void CpuBackend::multiply(const Product& product) {
-  const bool native = native_bf16_ && product.left.dtype() == DType::bf16;
-  if (own_products_ && !native) return cpu::multiply(resources_, product);
-  from_library(product.result, true, [&](const Destination& result) {
-    Product given = product;
-    given.left = for_library(product.left);
-    given.right = for_library(product.right);
+void CpuBackend::multiply(const Gemm& gemm) {
+  const bool native = native_bf16_ && gemm.left.dtype() == DType::bf16;
+  if (own_gemms_ && !native) return cpu::multiply(resources_, gemm);
+  from_library(gemm.result, true, [&](const Destination& result) {
+    Gemm given = gemm;
+    given.left = for_library(gemm.left);
+    given.right = for_library(gemm.right);
     given.result = result;
     primitives_.multiply(given);
-    if (product.dropout.rate > 0) drop_out(resources_, product.dropout, result.tensor);
+    if (gemm.dropout.rate > 0) drop_out(resources_, gemm.dropout, result.tensor);
   });
 }
 

@@ -10,7 +10,7 @@ namespace ringtrain::cpu {
 
 class CpuBackend final : public HostBackend {
  public:
-  CpuBackend(const BackendOptions& options, CpuProducts products);
+  CpuBackend(const BackendOptions& options, CpuGemms products);
 
   const DeviceInfo& info() const override { return info_; }
   std::string check_precision(DType compute) const override;
@@ -46,7 +46,7 @@ class CpuBackend final : public HostBackend {
 
  private:
   /// With our own kernels or oneDNN's.
-  void multiply(const Product& product);
+  void multiply(const Gemm& gemm);
   /// The tensor, or an fp32 copy if it is bf16 and oneDNN is not to be given that.
   Tensor for_library(const Tensor& tensor);
   /// Has `produce` fill `to`, by way of a temporary tensor if oneDNN cannot write there itself.
@@ -61,7 +61,7 @@ class CpuBackend final : public HostBackend {
   Resources resources_;
   Primitives primitives_;
   bool native_bf16_;
-  bool own_products_;
+  bool own_gemms_;
   DeviceInfo info_;
 };
 

@@ -28,7 +28,7 @@ void move_weights(const Resources& resources, const Update& update, const Rule& 
   const float l2 = update.l2;
   const float* gradient = update.gradient.data<float>();
   auto* weight = update.weight.data<float>();
-  auto* rounded = update.rounded_weight.data<BFloat16>();
+  auto* rounded = update.bf16_weight.data<BFloat16>();
   Team(resources, {.items = update.weight.elements()}).run([&](const Part& part) {
     for_each_piece(part.begin, part.end, [=](int64_t offset, int64_t count) {
 #pragma omp simd

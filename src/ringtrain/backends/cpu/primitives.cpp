@@ -81,7 +81,7 @@ class ThreadCount {
   int before_ = omp_get_max_threads();
 };
 
-enum class Kind : uint8_t { product, convolution, input_gradient, weight_gradient, reorder };
+enum class Kind : uint8_t { gemm, convolution, input_gradient, weight_gradient, reorder };
 
 // Everything that a primitive's code depends on.
 using Key = std::array<int64_t, 16>;
@@ -124,24 +124,23 @@ class Primitives::Library {
 
   VectorLevel vectors() const { return resources_.vectors; }
 
-  void multiply(const Product& product) {
-    const Tensor& result = product.result.tensor;
-    const Key key =
-        key_of(Kind::product, product.left.dtype(), result.dtype(), result.rows(), result.columns(),
-               product.left.elements(), product.transpose_left, product.transpose_right,
-               bool{product.bias}, product.activation, product.result.add);
+  void multiply(const Gemm& gemm) {
+    const Tensor& result = gemm.result.tensor;
+    const Key key = key_of(Kind::gemm, gemm.left.dtype(), result.dtype(), result.rows(),
+                           result.columns(), gemm.left.elements(), gemm.transpose_left,
+                           gemm.transpose_right, bool{gemm.bias}, gemm.activation, gemm.result.add);
     Plan& plan = find(key, [&] {
       const auto describe =
-          describer<dnnl::matmul>(engine_, attributes_for(product.activation, product.result.add));
-      return plan_of<dnnl::matmul>(describe(
-          matrix_layout(product.left, product.transpose_left),
-          matrix_layout(product.right, product.transpose_right),
-          product.bias ? matrix_layout(product.bias.reshaped({1, result.columns()})) : Layout(),
-          matrix_layout(result)));
+          describer<dnnl::matmul>(engine_, attributes_for(gemm.activation, gemm.result.add));
+      return plan_of<dnnl::matmul>(
+          describe(matrix_layout(gemm.left, gemm.transpose_left),
+                   matrix_layout(gemm.right, gemm.transpose_right),
+                   gemm.bias ? matrix_layout(gemm.bias.reshaped({1, result.columns()})) : Layout(),
+                   matrix_layout(result)));
     });
-    execute(plan, {{DNNL_ARG_SRC, product.left},
-                   {DNNL_ARG_WEIGHTS, product.right},
-                   {DNNL_ARG_BIAS, product.bias},
+    execute(plan, {{DNNL_ARG_SRC, gemm.left},
+                   {DNNL_ARG_WEIGHTS, gemm.right},
+                   {DNNL_ARG_BIAS, gemm.bias},
                    {DNNL_ARG_DST, result}});
   }
 
@@ -181,14 +180,14 @@ class Primitives::Library {
 
  private:
   // Enough for every product of a transformer at some forty row counts.
-  static constexpr size_t most_plans = 1024;
+  static constexpr size_t max_plans = 1024;
 
   // The reference stays good through the next call, which evicts only the longest unused.
   template <class Make>
   Plan& find(const Key& key, const Make& make) {
     auto found = plans_.find(key);
     if (found == plans_.end()) {
-      if (plans_.size() == most_plans) {
+      if (plans_.size() == max_plans) {
         plans_.erase(std::ranges::min_element(plans_, {},
                                               [](auto& entry) { return entry.second.last_use; }));
       }
@@ -292,7 +291,7 @@ Bf16Support Primitives::bf16_support() const {
   return has(dnnl::cpu_isa::avx512_core) ? Bf16Support::emulated : Bf16Support::none;
 }
 
-void Primitives::multiply(const Product& product) { library_->multiply(product); }
+void Primitives::multiply(const Gemm& gemm) { library_->multiply(gemm); }
 
 void Primitives::convolve(const Convolution& op) { library_->convolve(op); }
 

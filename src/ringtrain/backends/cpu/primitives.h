@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "ringtrain/backends/cpu/product.h"
+#include "ringtrain/backends/cpu/gemm.h"
 
 namespace ringtrain::cpu {
 
@@ -24,7 +24,7 @@ class Primitives {
   Bf16Support bf16_support() const;
 
   /// Leaves out the dropout.
-  void multiply(const Product& product);
+  void multiply(const Gemm& gemm);
   void convolve(const Convolution& op);
   /// These two overwrite their result, and take the gradient from before the activation.
   void convolve_backward_to_input(const Convolution& op, const Tensor& gradient,

@@ -42,7 +42,7 @@ struct Factored {
   }
 
   __device__ float blend(float mean, float square) const {
-    return fmaf(decay, mean, (1 - decay) * (square + Adafactor::least_square));
+    return fmaf(decay, mean, (1 - decay) * (square + Adafactor::min_square));
   }
 };
 
@@ -118,7 +118,7 @@ RINGTRAIN_KERNEL find_step(Factored matrix, const double* row_sums, float rate, 
   const auto count = static_cast<double>(matrix.rows * matrix.columns);
   const double mean = across_block(of_rows, Sum{}) / static_cast<double>(matrix.rows);
   const double weight_size =
-      fmax(sqrt(across_block(weights, Sum{}) / count), double{Adafactor::least_size});
+      fmax(sqrt(across_block(weights, Sum{}) / count), double{Adafactor::min_size});
   const double length = sqrt(across_block(directions, Sum{}) * mean / count);
   const double excess = threshold > 0 ? fmax(length / threshold, 1.0) : 1;
   if (thread_in_block() == 0)
@@ -176,7 +176,7 @@ void CudaBackend::adafactor(const Update& update, const Adafactor& rule) {
   run(find_step, block_per(1), stream, matrix, row_sums.data<double>(), update.learning_rate,
       rule.scale_by_size, rule.clipping_threshold, step.data<float>());
   run(take_step, group_per_row, stream, matrix, step.data<float>(),
-      elements_of<__nv_bfloat16>(update.rounded_weight));
+      elements_of<__nv_bfloat16>(update.bf16_weight));
 }
 
 }  // namespace ringtrain::cuda

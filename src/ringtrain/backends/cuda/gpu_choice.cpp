@@ -30,8 +30,9 @@ std::string sign_of_given_gpus() {
   return parse_integer(environment(count).value_or("")) > 0 ? setting(count) : "";
 }
 
-GpuChoice do_without_gpu(DeviceWish wish, const std::string& problem, const GpuSurvey& survey) {
-  if (wish == DeviceWish::cuda) refuse("cannot use a GPU: ", problem);
+GpuChoice do_without_gpu(DevicePreference preference, const std::string& problem,
+                         const GpuSurvey& survey) {
+  if (preference == DevicePreference::cuda) refuse("cannot use a GPU: ", problem);
   if (const std::string sign = sign_of_given_gpus(); !sign.empty()) {
     refuse("this job was given GPUs (", sign, ") but cannot use them: ", problem,
            " To use the CPU all the same, pass --device=cpu.");
@@ -61,26 +62,26 @@ std::optional<std::pair<size_t, size_t>> first_to_share(std::span<const RankDevi
 
 }  // namespace
 
-GpuChoice choose_gpu(DeviceWish wish, int local_rank, int local_size,
+GpuChoice choose_gpu(DevicePreference preference, int local_rank, int local_size,
                      const BackendOptions& options) {
-  if (wish == DeviceWish::cpu) return {.reason = "--device=cpu asks for it"};
+  if (preference == DevicePreference::cpu) return {.reason = "--device=cpu asks for it"};
   if (gpus_are_hidden()) {
     const std::string reason = concat(setting(visible_devices), " hides every GPU");
-    if (wish == DeviceWish::automatic) return {.reason = reason};
+    if (preference == DevicePreference::automatic) return {.reason = reason};
     refuse("cannot use a GPU: ", reason, ". Unset it, or pass --device=cpu.");
   }
-  if (!cuda_plugin_may_work()) return do_without_gpu(wish, missing_driver_problem(), {});
+  if (!cuda_plugin_may_work()) return do_without_gpu(preference, missing_driver_problem(), {});
 
   const GpuSurvey survey = survey_gpus();
   if (const std::string problem = survey_problem(survey); !problem.empty()) {
-    return do_without_gpu(wish, problem, survey);
+    return do_without_gpu(preference, problem, survey);
   }
   // A launcher may show each rank only its own GPUs, so fewer GPUs than ranks need not mean that
   // any is shared. refuse_shared_gpus() finds out.
   const auto visible = static_cast<int>(survey.cards.size());
   const int device = local_rank % visible;
   if (const std::string problem = card_problem(survey, survey.cards[device]); !problem.empty()) {
-    return do_without_gpu(wish, problem, survey);
+    return do_without_gpu(preference, problem, survey);
   }
   return {.backend = load_cuda_plugin().open(device, options),
           .reason = concat(counted(visible, "GPU"), visible == 1 ? " is" : " are", " visible, for ",

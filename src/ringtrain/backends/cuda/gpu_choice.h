@@ -9,7 +9,7 @@
 
 namespace ringtrain {
 
-enum class DeviceWish : uint8_t { automatic, cpu, cuda };
+enum class DevicePreference : uint8_t { automatic, cpu, cuda };
 
 struct GpuChoice {
   std::unique_ptr<Backend> backend;  ///< Null means the CPU
@@ -19,8 +19,8 @@ struct GpuChoice {
 };
 
 /// Opens this rank's GPU among the visible ones. If it cannot, it refuses with the cause and the
-/// cure, unless the wish is automatic and the job was given no GPUs.
-GpuChoice choose_gpu(DeviceWish wish, int local_rank, int local_size,
+/// cure, unless the preference is automatic and the job was given no GPUs.
+GpuChoice choose_gpu(DevicePreference preference, int local_rank, int local_size,
                      const BackendOptions& options);
 
 /// The GPU that the program chose with cudaSetDevice. Refuses as choose_gpu() does.

@@ -105,9 +105,9 @@ struct MomentumStep {
 };
 
 template <class Step>
-RINGTRAIN_KERNEL move_weights(float* weights, __nv_bfloat16* rounded_weights,
-                              const float* gradients, const UpdateGuard* guard, float rate,
-                              float l2, Step step, int64_t count, Access access) {
+RINGTRAIN_KERNEL move_weights(float* weights, __nv_bfloat16* bf16_weights, const float* gradients,
+                              const UpdateGuard* guard, float rate, float l2, Step step,
+                              int64_t count, Access access) {
   const FlatChunk chunk(access, thread_index() * size, count);
   if (!chunk.has(0) || guard->skipped_in_a_row != 0) return;
   const auto before = chunk.load(weights);
@@ -122,7 +122,7 @@ RINGTRAIN_KERNEL move_weights(float* weights, __nv_bfloat16* rounded_weights,
   }
   step(chunk, weight, gradient, rate);
   chunk.store(weights, weight);
-  if (rounded_weights != nullptr) chunk.store(rounded_weights, weight);
+  if (bf16_weights != nullptr) chunk.store(bf16_weights, weight);
 }
 
 UpdateGuard* guard_in(const Tensor& guard) {
@@ -133,7 +133,7 @@ template <class Step>
 void apply(CudaBackend& backend, const Update& update, Step step) {
   const int64_t count = update.weight.elements();
   run(move_weights<Step>, thread_per(divide_up(count, size)), backend.compute_stream(),
-      update.weight.data<float>(), elements_of<__nv_bfloat16>(update.rounded_weight),
+      update.weight.data<float>(), elements_of<__nv_bfloat16>(update.bf16_weight),
       update.gradient.data<float>(), guard_in(update.guard), update.learning_rate, update.l2, step,
       count, access_of(backend));
 }

@@ -20,8 +20,7 @@ void move_weights(const OperandCheck& check, const Update& update, Rule rule) {
   const int64_t count = update.weight.elements();
   check.flat("weight", update.weight, DType::fp32, count);
   check.flat("gradient", update.gradient, DType::fp32, count);
-  if (update.rounded_weight)
-    check.flat("rounded_weight", update.rounded_weight, DType::bf16, count);
+  if (update.bf16_weight) check.flat("bf16_weight", update.bf16_weight, DType::bf16, count);
   const UpdateGuard& guard = guard_in(check, update.guard);
   if (guard.skipped_in_a_row != 0) return;
 
@@ -32,7 +31,7 @@ void move_weights(const OperandCheck& check, const Update& update, Rule rule) {
                          gradient[index] * guard.gradient_factor + update.l2 * weight[index]);
   }
   weight.store({update.weight});
-  weight.store({update.rounded_weight});
+  weight.store({update.bf16_weight});
 }
 
 }  // namespace
@@ -110,7 +109,7 @@ void ReferenceBackend::adafactor(const Update& update, const Adafactor& rule) {
   }
   for (int64_t at = 0; at < x.size(); ++at) {
     x[at] = x[at] * guard.gradient_factor + update.l2 * weight[at];
-    const double square = (1.0 - rule.decay) * (x[at] * x[at] + Adafactor::least_square);
+    const double square = (1.0 - rule.decay) * (x[at] * x[at] + Adafactor::min_square);
     rows[at / width] += square / width;
     columns[at % width] += square / height;
   }
@@ -122,7 +121,7 @@ void ReferenceBackend::adafactor(const Update& update, const Adafactor& rule) {
                      values.size());
   };
   double rate = update.learning_rate;
-  if (rule.scale_by_size) rate *= std::max<double>(rms(weight), Adafactor::least_size);
+  if (rule.scale_by_size) rate *= std::max<double>(rms(weight), Adafactor::min_size);
   if (rule.clipping_threshold > 0) rate /= std::max(1.0, rms(x) / rule.clipping_threshold);
   move_weights(check, update, [&](int64_t at, double before, double /*gradient*/) {
     return before - rate * x[at];

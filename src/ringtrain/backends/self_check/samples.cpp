@@ -163,7 +163,7 @@ OpSample optimizer_sample(Shape shape, Tensor (*apply)(Backend&, const Update&))
   const auto run = [=](Backend& backend, DType compute) -> Results {
     OperandMaker make(backend, compute);
     const Update update{.weight = make.normal(fp32, shape),
-                        .rounded_weight = compute == DType::bf16 ? make.output(shape) : Tensor(),
+                        .bf16_weight = compute == DType::bf16 ? make.output(shape) : Tensor(),
                         .gradient = make.normal(fp32, shape),
                         .guard = filled(backend, 0.0, {UpdateGuard::fields}),
                         .learning_rate = 0.5F};
@@ -172,7 +172,7 @@ OpSample optimizer_sample(Shape shape, Tensor (*apply)(Backend&, const Update&))
     backend.guard_update(sum_of_squares, /*clip_norm=*/50, update.guard);
     return {{"its state", apply(backend, update)},
             {"the weights", update.weight},
-            {"the bf16 weights", update.rounded_weight}};
+            {"the bf16 weights", update.bf16_weight}};
   };
   return {"optimizer", run};
 }

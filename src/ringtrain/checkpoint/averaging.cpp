@@ -1,0 +1,81 @@
+#include "ringtrain/checkpoint/averaging.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "ringtrain/checkpoint/checkpoint.h"
+#include "ringtrain/checkpoint/checkpoint_folder.h"
+#include "ringtrain/io/hdf5.h"
+
+namespace ringtrain {
+namespace {
+
+/// Newest first.
+std::vector<FoundCheckpoint> newest_sound(const Path& run, int64_t count, Log& log) {
+  std::vector<FoundCheckpoint> found;
+  const std::map<int64_t, Path> all = list_checkpoints(run);
+  for (const auto& [step, path] : std::views::reverse(all)) {
+    if (std::ssize(found) == count) break;
+    try {
+      found.push_back({path, inspect_checkpoint(path, [] {})});
+    } catch (const UnusableFile&) {
+      throw;
+    } catch (const InputError& damage) {
+      log.warn("passing over the damaged ", path.filename().string(), ": ", damage.what());
+    }
+  }
+  if (found.empty())
+    refuse(run.string(), " has no checkpoints to average. Give the folder of a run.");
+  return found;
+}
+
+}  // namespace
+
+Path average_checkpoints(const Path& run, int64_t count, const Path& destination, Log& log) {
+  const std::vector<FoundCheckpoint> sources = newest_sound(run, count, log);
+  if (std::error_code missing;
+      exists(destination / "run.json", missing) || equivalent(run, destination, missing)) {
+    refuse(destination.string(),
+           " is a run's own folder, whose checkpoints must stay. Give the average another.");
+  }
+  const RunState& newest = sources[0].state;
+  std::vector<Hdf5File> files;
+  std::vector<std::string> steps;
+  for (const auto& [path, state] : sources) {
+    if (state.model != newest.model || state.data_fingerprint != newest.data_fingerprint ||
+        state.seed != newest.seed) {
+      refuse(path.string(), " and ", sources[0].path.string(),
+             " are from different runs. Move one away.");
+    }
+    files.push_back(Hdf5File::open(path));
+    steps.insert(steps.begin(), concat(state.step));
+  }
+  if (std::ssize(sources) < count)
+    log.warn("the run has only ", counted(std::ssize(sources), "checkpoint"), '.');
+
+  make_folder(destination);
+  Path path = checkpoint_path(destination, newest.step);
+  AtomicFile whole(path);
+  Hdf5File average = begin_checkpoint(whole.temporary(), newest, files[0].read_bytes("vocabulary"));
+  average.write_bytes("averaged_steps", join(steps, ","));
+  for (const std::string& parameter : files[0].arrays_in("parameters")) {
+    const std::string name = "parameters/" + parameter;
+    const Shape shape = files[0].type_of(name).shape;
+    std::vector<float> values(shape.elements());
+    std::vector<double> sums(values.size());
+    for (const Hdf5File& file : files) {
+      file.read(name, as_array(values).reshaped(shape));
+      std::ranges::transform(sums, values, sums.begin(), std::plus());
+    }
+    std::ranges::transform(sums, values.begin(), [&](double sum) {
+      return static_cast<float>(sum / static_cast<double>(files.size()));
+    });
+    average.write(name, as_array(values).reshaped(shape));
+  }
+  average.close();
+  whole.commit();
+  log.info("averaged the weights of steps ", join(steps, ", "));
+  return path;
+}
+
+}  // namespace ringtrain

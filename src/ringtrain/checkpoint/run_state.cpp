@@ -1,0 +1,93 @@
+#include "ringtrain/checkpoint/run_state.h"
+
+#include <bit>
+#include <cmath>
+
+#include "ringtrain/core/error.h"
+#include "ringtrain/io/json.h"
+
+namespace ringtrain {
+namespace {
+
+using TotalsArray = std::array<double, Totals::fields>;
+
+Json features_json(const Features& features) {
+  if (const auto* image = std::get_if<ImageFeatures>(&features)) {
+    return {{"height", image->height},
+            {"width", image->width},
+            {"channels", image->channels},
+            {"classes", image->classes},
+            {"floats", image->floats}};
+  }
+  const auto& text = std::get<TextFeatures>(features);
+  return {{"vocabulary_size", text.vocabulary_size}, {"has_inputs", text.has_inputs}};
+}
+
+Features features_from(const Json& json) {
+  if (json.contains("classes")) {
+    return ImageFeatures{json.at("height"), json.at("width"), json.at("channels"),
+                         json.at("classes"), json.value("floats", false)};
+  }
+  return TextFeatures{json.at("vocabulary_size"), json.at("has_inputs")};
+}
+
+HParams hparams_from(const Json& json) {
+  HParams::Values values;
+  for (const auto& [name, value] : json.items()) values[name] = hparam_from(value, name);
+  return HParams(std::move(values));
+}
+
+Totals totals_from(const Json& json) {
+  TotalsArray fields{};
+  for (size_t i = 0; i < fields.size(); ++i) {
+    // JSON has no NaN, which is what a skipped step leaves in the loss.
+    fields[i] = json.at(i).is_null() ? NAN : json.at(i).get<double>();
+  }
+  return std::bit_cast<Totals>(fields);
+}
+
+}  // namespace
+
+std::string RunState::json() const {
+  Json values = Json::object();
+  for (const auto& [name, value] : hparams.values()) values[name] = json_of(value);
+  return to_text({{"problem", problem},
+                  {"model", model},
+                  {"hparams_set", hparams_set},
+                  {"hparams", values},
+                  {"features", features_json(features)},
+                  {"data_dir", data_dir.string()},
+                  {"data_fingerprint", data_fingerprint},
+                  {"vocabulary_fingerprint", vocabulary_fingerprint},
+                  {"random_seed", seed},
+                  {"global_batch_size", global_batch_size},
+                  {"precision", name_of(precision)},
+                  {"step", step},
+                  {"epoch", position.epoch},
+                  {"epoch_offset", position.offset},
+                  {"unreported_totals", std::bit_cast<TotalsArray>(unreported)}});
+}
+
+RunState RunState::from_json(const std::string& text) {
+  try {
+    const Json json = Json::parse(text);
+    return {.problem = json.at("problem"),
+            .model = json.at("model"),
+            .hparams_set = json.at("hparams_set"),
+            .hparams = hparams_from(json.at("hparams")),
+            .features = features_from(json.at("features")),
+            .data_dir = json.at("data_dir").get<std::string>(),
+            .data_fingerprint = json.at("data_fingerprint"),
+            .vocabulary_fingerprint = json.at("vocabulary_fingerprint"),
+            .seed = json.at("random_seed"),
+            .global_batch_size = json.at("global_batch_size"),
+            .precision = json.at("precision") == "bf16" ? DType::bf16 : DType::fp32,
+            .step = json.at("step"),
+            .position = {json.at("epoch"), json.at("epoch_offset")},
+            .unreported = totals_from(json.at("unreported_totals"))};
+  } catch (const Json::exception& error) {
+    refuse("its settings cannot be read: ", error.what());
+  }
+}
+
+}  // namespace ringtrain

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace ringtrain {
+
+/// A machine of Vertex AI, in its own words.
+struct VertexMachine {
+  struct Preference {
+    std::string type;      ///< Cloud ML Engine's name, or Compute Engine's, or none
+    std::string gpu_type;  ///< "t4", "a100"..., or none
+    int64_t gpus = 0;
+    bool tpu = false;
+    bool for_ringtrain = true;
+  };
+
+  /// Refuses a type that does not fit the accelerators.
+  static VertexMachine choose(const Preference& given);
+
+  std::string type;
+  std::string accelerator;
+  int64_t accelerators = 0;
+  std::string tpu_topology;
+};
+
+}  // namespace ringtrain

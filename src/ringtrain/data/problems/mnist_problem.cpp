@@ -1,0 +1,184 @@
+#include "ringtrain/data/problems/mnist_problem.h"
+
+#include <algorithm>
+#include <cctype>
+#include <utility>
+
+#include "ringtrain/core/environment.h"
+#include "ringtrain/data/problems/idx_reader.h"
+#include "ringtrain/io/download.h"
+
+namespace ringtrain {
+namespace {
+
+constexpr int64_t classes = 10;
+constexpr std::array file_names{"train-images-idx3-ubyte", "train-labels-idx1-ubyte",
+                                "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte"};
+
+/// What all spellings of a name share: "Train_Images.idx3-ubyte.gz" gives "trainimages".
+std::string essence_of(const std::string& name) {
+  if (name.starts_with('.')) return "";  // Such as the ._ files that macOS adds to archives
+  std::string essence = lower_case(name);
+  std::erase_if(essence, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+  for (const std::string_view ending : {"gz", "ubyte", "idx1", "idx3", "idx"}) {
+    if (essence.ends_with(ending)) essence.resize(essence.size() - ending.size());
+  }
+  return essence.starts_with("test") ? "t10k" + essence.substr(4) : essence;
+}
+
+/// Looks two levels down if need be, because unzip tools and torchvision add folders.
+std::vector<Path> files_named_like(const Path& folder, const std::string& name) {
+  std::vector<Path> found;
+  std::vector<Path> folders{folder};
+  for (int depth = 0; depth <= 2 && found.empty(); ++depth) {
+    for (const Path& parent : std::exchange(folders, {})) {
+      std::error_code unreadable;
+      for (const auto& entry : std::filesystem::directory_iterator(parent, unreadable)) {
+        if (entry.is_directory(unreadable)) {
+          folders.push_back(entry.path());
+        } else if (essence_of(entry.path().filename()) == essence_of(name)) {
+          found.push_back(entry.path());
+        }
+      }
+    }
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+/// The published file if it is among them; otherwise they must all be the same.
+Path choose_among(const std::vector<Path>& candidates, uint64_t published) {
+  if (candidates.size() == 1) return candidates[0];
+  std::vector<uint64_t> checksums;
+  for (const Path& candidate : candidates) {
+    checksums.push_back(content_checksum(candidate));
+    if (checksums.back() == published) return candidate;
+  }
+  for (size_t other = 1; other < candidates.size(); ++other) {
+    if (checksums[other] != checksums[0]) {
+      refuse(candidates[0].string(), " and ", candidates[other].string(),
+             " differ, and either could be meant. Move one of them away.");
+    }
+  }
+  return candidates[0];
+}
+
+class MnistGenerator {
+ public:
+  MnistGenerator(const MnistSource& source, const DatagenSettings& settings, Log& log)
+      : source_(source), settings_(settings), log_(log) {}
+
+  void generate(DatasetWriter& writer) {
+    for (size_t file = 0; file < paths_.size(); ++file) paths_[file] = locate(file);
+    const IdxReader first(paths_[0], 3);
+    features_ = {first.sizes()[1], first.sizes()[2], 1, classes};
+    writer.start(features_);
+    copy(0, SplitName::train, writer);
+    copy(2, SplitName::dev, writer);
+    if (!unpublished_.empty()) {
+      log_.warn("these differ from the published ", source_.name,
+                " files, and are used as they are: ", join(unpublished_, ", "));
+    }
+  }
+
+ private:
+  Path folder() const {
+    if (!settings_.tmp_dir.empty()) return settings_.tmp_dir;
+    const bool installed = !files_named_like(source_.installed, file_names[0]).empty();
+    return installed ? source_.installed : settings_.data_dir / "raw" / source_.name;
+  }
+
+  std::string url_of(const std::string& name) const {
+    std::string url = settings_.mirror;
+    if (url.empty()) url = environment("RINGTRAIN_MIRROR").value_or("");
+    if (url.empty()) url = source_.url;
+    const std::string_view field = "{name}";
+    if (const size_t at = url.find(field); at != std::string::npos) {
+      url.replace(at, field.size(), source_.name);
+    }
+    return concat(url, url.ends_with('/') ? "" : "/", name);
+  }
+
+  Path locate(size_t file) {
+    const std::vector<Path> found = files_named_like(folder(), file_names[file]);
+    if (!found.empty()) return choose_among(found, source_.checksums[file]);
+
+    const std::string name = concat(file_names[file], ".gz");
+    if (!settings_.download) {
+      refuse("there is no ", name, " in ", folder().string(),
+             ". Give the folder that has it as --tmp_dir, or add --download.");
+    }
+    make_folder(folder());
+    log_.info("downloading ", url_of(name));
+    download(url_of(name), folder() / name, source_.checksums[file]);
+    return folder() / name;
+  }
+
+  void copy(size_t image_file, SplitName split, DatasetWriter& writer) {
+    IdxReader images(paths_[image_file], 3);
+    IdxReader labels(paths_[image_file + 1], 1);
+    if (images.count() != labels.count()) {
+      refuse(images.name(), " has ", counted(images.count(), "image"), " but ", labels.name(),
+             " has ", counted(labels.count(), "label"), "; each image needs one label.");
+    }
+    if (images.sizes()[1] != features_.height || images.sizes()[2] != features_.width) {
+      refuse(images.name(), " has images of ", images.sizes()[1], 'x', images.sizes()[2],
+             " but the training images are ", features_.height, 'x', features_.width, ".");
+    }
+    for (int64_t index = 0; index < images.count(); ++index) {
+      const int32_t label = labels.next()[0];
+      if (label >= classes) {
+        refuse(labels.name(), ", item ", index + 1, ": the label ", label,
+               " is not one of the classes 0 to ", classes - 1, ".");
+      }
+      writer.add_image(split, images.next(), label);
+    }
+    finish(images, image_file);
+    finish(labels, image_file + 1);
+  }
+
+  // MNIST and Fashion-MNIST share their file names, so a folder may well hold the other one.
+  void finish(IdxReader& reader, size_t file) {
+    if (reader.finish() == source_.checksums[file]) return;
+    if (settings_.download) {
+      refuse(reader.name(), " is already there, but is not the published ", source_.name,
+             " file. Move it away, or download to another --tmp_dir.");
+    }
+    unpublished_.push_back(paths_[file].filename());
+  }
+
+  const MnistSource& source_;
+  const DatagenSettings& settings_;
+  Log& log_;
+  std::array<Path, 4> paths_;
+  ImageFeatures features_;
+  std::vector<std::string> unpublished_;
+};
+
+}  // namespace
+
+MnistSource mnist_source() {
+  return {.name = "mnist",
+          .url = "https://storage.googleapis.com/cvdf-datasets/mnist",
+          .checksums = {0x59BF22C057C52478, 0x8839FD1C4BB36825, 0x6AA8AA9C0102C17C,
+                        0x63C4BD8BE7E7204F}};
+}
+
+MnistSource fashion_mnist_source() {
+  return {.name = "fashion-mnist",
+          .url = "https://storage.googleapis.com/tensorflow/tf-keras-datasets",
+          .installed = "/usr/share/datasets/fashion-mnist",
+          .checksums = {0xCA72265D7C26283B, 0x775518DB990EBF87, 0xA60BAF710224B311,
+                        0x20515CB4512A5B03}};
+}
+
+Problem mnist_problem(std::string summary, MnistSource source) {
+  return {std::move(summary),
+          {"tmp_dir", "download", "mirror"},
+          [source = std::move(source)](const DatagenSettings& settings, DatasetWriter& writer,
+                                       Log& log) {
+            MnistGenerator(source, settings, log).generate(writer);
+          }};
+}
+
+}  // namespace ringtrain

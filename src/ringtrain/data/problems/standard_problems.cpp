@@ -1,0 +1,87 @@
+#include "ringtrain/data/problems/standard_problems.h"
+
+#include <iomanip>
+#include <unordered_set>
+
+#include "ringtrain/data/problems/archives.h"
+#include "ringtrain/data/problems/corpus.h"
+#include "ringtrain/data/problems/text_problems.h"
+
+namespace ringtrain {
+namespace {
+
+std::vector<std::string> archive_flags() { return {"tmp_dir", "download", "mirror", "vocab_size"}; }
+
+void generate_wmt(const DatagenSettings& settings, DatasetWriter& writer, Log& log) {
+  const auto pair_in = [&](const std::string& url, const std::string& stem) {
+    const std::vector<Path> paths = unpack({url, {stem + ".en", stem + ".de"}}, settings, log);
+    return ParallelFiles{paths[0], paths[1]};
+  };
+  const ParallelFiles dev =
+      pair_in("https://data.statmt.org/wmt17/translation-task/dev.tgz", "dev/newstest2013");
+  const std::array train{
+      pair_in("https://data.statmt.org/wmt18/translation-task/training-parallel-nc-v13.tgz",
+              "training-parallel-nc-v13/news-commentary-v13.de-en"),
+      pair_in("https://www.statmt.org/wmt13/training-parallel-commoncrawl.tgz",
+              "commoncrawl.de-en"),
+      pair_in("https://www.statmt.org/wmt13/training-parallel-europarl-v7.tgz",
+              "training/europarl-v7.de-en")};
+  write_translations(train, dev, {settings.vocab_size, 32768}, writer, log);
+}
+
+std::vector<Path> billion_word_files(const DatagenSettings& settings, Log& log) {
+  const std::string top = "1-billion-word-language-modeling-benchmark-r13output";
+  Archive archive{concat("https://www.statmt.org/lm-benchmark/", top, ".tar.gz")};
+  archive.members.push_back(
+      top + "/heldout-monolingual.tokenized.shuffled/news.en.heldout-00000-of-00050");
+  for (int shard = 1; shard < 100; ++shard) {
+    archive.members.push_back(concat(top, "/training-monolingual.tokenized.shuffled/news.en-",
+                                     std::setw(5), std::setfill('0'), shard, "-of-00100"));
+  }
+  return unpack(archive, settings, log);
+}
+
+void generate_lm1b(const DatagenSettings& settings, DatasetWriter& writer, Log& log) {
+  // Published results count every word outside this list as one and the same.
+  std::unordered_set<std::string> known;
+  const Archive list{
+      "https://storage.googleapis.com/download.tensorflow.org/models/LM_LSTM_CNN/"
+      "vocab-2016-09-10.txt"};
+  for_each_line(unpack(list, settings, log)[0], Pass::first, log,
+                [&](const std::string& word) { known.insert(word); });
+  const auto with_known_words = [&](const std::string& line) {
+    std::vector<std::string> words = split(line, ' ');
+    for (std::string& word : words) {
+      if (!known.contains(word)) word = "UNK";
+    }
+    return join(words, " ");
+  };
+
+  const std::vector<Path> files = billion_word_files(settings, log);
+  TextSample sample;
+  for (const Path& path : std::span(files).subspan(1)) {
+    for_each_line(path, Pass::first, log,
+                  [&](const std::string& line) { sample.add(with_known_words(line)); });
+  }
+  const Vocabulary vocabulary = learn_vocabulary(sample, {settings.vocab_size}, log);
+  writer.start(vocabulary, false);
+  for (const Path& path : files) {
+    const SplitName split = path == files[0] ? SplitName::dev : SplitName::train;
+    for_each_line(path, Pass::second, log, [&](const std::string& line) {
+      add_in_pieces(writer, split, vocabulary.encode(with_known_words(line)));
+    });
+  }
+}
+
+}  // namespace
+
+Problem translate_ende_wmt32k() {
+  return {"WMT English to German, 32,768 subwords", archive_flags(), generate_wmt};
+}
+
+Problem languagemodel_lm1b8k_packed() {
+  return {"The One Billion Word benchmark, 8,192 subwords", archive_flags(), generate_lm1b,
+          /*max_length=*/256};
+}
+
+}  // namespace ringtrain

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "ringtrain/data/problems/problems.h"
+
+namespace ringtrain {
+
+/// From the lines of two files, with one vocabulary for both.
+Problem translation_problem();
+/// From the lines of one file.
+Problem language_model_problem();
+/// Generated digits and their reverse. Digit d is token d + 2.
+Problem reverse_problem();
+
+// What these and the standard problems are made of.
+
+struct VocabularySize {
+  int64_t given = 0;
+  int64_t usual = Vocabulary::default_size;
+};
+
+struct ParallelFiles {
+  Path sources;
+  Path targets;
+};
+
+Vocabulary learn_vocabulary(const TextSample& sample, VocabularySize size, Log& log);
+void write_translations(std::span<const ParallelFiles> train, const ParallelFiles& dev,
+                        VocabularySize size, DatasetWriter& writer, Log& log);
+/// Cuts a long line into pieces of nearly equal length.
+void add_in_pieces(DatasetWriter& writer, SplitName split, const std::vector<int32_t>& tokens);
+
+}  // namespace ringtrain

@@ -1,0 +1,99 @@
+#include "ringtrain/comm/mpi_transport.h"
+#include "ringtrain/core/environment.h"
+#include "ringtrain/doctor/checks.h"
+#include "ringtrain/job/cores.h"
+#include "ringtrain/job/launcher.h"
+
+namespace ringtrain {
+namespace {
+
+int64_t slurm_count(const char* variable) {
+  return parse_integer(environment(variable).value_or("")).value_or(0);
+}
+
+/// Another MPI's mpirun would start processes that never meet.
+Finding check_mpirun() {
+  const std::string library = mpi_library_name();
+  const std::string cure =
+      concat("Load the module of ", library, ", or put its bin folder first in PATH.");
+  const auto mpirun = find_program("mpirun");
+  if (!mpirun) return {Verdict::warning, "there is no mpirun in PATH", cure};
+
+  const std::string answer = run_process({*mpirun, "--version"}).output;
+  const std::string release = library.substr(library.find_last_not_of("0123456789.") + 1);
+  if (answer.find(release) != std::string::npos) {
+    return all_well(mpirun->string(), " belongs to ", library);
+  }
+  return {Verdict::warning,
+          concat(mpirun->string(), " says '", answer.substr(0, answer.find('\n')),
+                 "', but this program runs with ", library),
+          cure};
+}
+
+Findings check_lone_process() {
+  const std::string message =
+      "no launcher started this process, so nothing between ranks is checked";
+  if (const int64_t nodes = slurm_count("SLURM_JOB_NUM_NODES"); nodes > 1) {
+    return {{Verdict::warning, concat(message, ", although the job has ", nodes, " nodes"),
+             "Run `srun --mpi=pmix ringtrain doctor`, or `mpirun ringtrain doctor`."},
+            check_mpirun()};
+  }
+  return {all_well(message), check_mpirun()};
+}
+
+Finding judge_cores(const Communicator& communicator, std::span<const std::string> masks) {
+  const int threads = compute_threads(communicator.rank(), masks, communicator.hosts());
+  const int64_t own = std::ssize(own_cores().cores);
+  const int ranks = communicator.local_size();
+  const int64_t on_node =
+      std::ssize(CoreMask::parse(join(on_this_node(communicator, masks), ",")).cores);
+  const std::string use = concat(counted(ranks, "rank"), " of ", counted(threads, "thread"), " on ",
+                                 counted(on_node, "core"), " of a node");
+
+  if (threads > own || int64_t{threads} * ranks > on_node) {
+    return {Verdict::warning, use + ", so they take turns",
+            threads > 1 ? "Unset OMP_NUM_THREADS, or ask for more cores (--cpus-per-task)."
+                        : "Start fewer ranks on a node, or ask for more cores (--cpus-per-task)."};
+  }
+  const LauncherKind launcher = detect_launcher().kind;
+  if (launcher == LauncherKind::mpirun) {
+    if (const int64_t allowed = std::ssize(parent_cores().cores); 2 * on_node <= allowed) {
+      return {Verdict::warning, concat(use, ", although mpirun may use ", allowed),
+              "Pass --bind-to none to mpirun, or --map-by slot:PE=CORES."};
+    }
+  }
+  // Slurm's CPUs may be hyperthreads.
+  if (const int64_t asked = slurm_count("SLURM_CPUS_PER_TASK");
+      launcher != LauncherKind::none && 2 * own < asked) {
+    return {Verdict::warning, concat(use, ", although the job has ", asked, " CPUs for each task"),
+            "Pass --cpus-per-task to srun too: some versions do not take it from sbatch."};
+  }
+  return all_well(use);
+}
+
+}  // namespace
+
+Findings check_launcher(const Communicator& communicator) {
+  const Launcher launcher = detect_launcher();
+  if (launcher.kind == LauncherKind::none) return check_lone_process();
+  const std::string job = concat(counted(communicator.size(), "rank"), " on ",
+                                 counted(node_count(communicator), "node"));
+  if (launcher.size > 0 && launcher.size != communicator.size()) {
+    return {
+        {Verdict::warning,
+         concat(launcher.name(), " says that it started ", launcher.size, ", but MPI has ", job),
+         "Look for SLURM_ or OMPI_ variables that another job left in the environment."}};
+  }
+  return {all_well(launcher.name(), " and MPI agree on ", job)};
+}
+
+Findings check_cores(Communicator& communicator) {
+  const auto masks = communicator.allgather(own_cores().text(), "comparing cores");
+  try {
+    return {judge_cores(communicator, masks)};
+  } catch (const Error& error) {
+    return {Finding::from_message(Verdict::failure, error.what())};
+  }
+}
+
+}  // namespace ringtrain

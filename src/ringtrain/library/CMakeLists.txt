@@ -1,1 +1,0 @@
-target_sources(ringtrain PRIVATE run.cpp)

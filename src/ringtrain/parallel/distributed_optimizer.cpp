@@ -1,0 +1,145 @@
+#include "ringtrain/parallel/distributed_optimizer.h"
+
+#include <algorithm>
+
+#include "ringtrain/device/transfer.h"
+
+namespace ringtrain {
+namespace {
+
+using Pattern = GradientExchange::Pattern;
+
+int64_t bucket_elements(const Backend& backend, const Parameters& parameters,
+                        std::optional<int64_t> threshold) {
+  constexpr auto element_bytes = static_cast<int64_t>(sizeof(float));
+  if (threshold) return *threshold / element_bytes;
+  const int64_t default_bytes = (backend.info().host_memory ? 4 : 32) << 20;
+  // A small model in one bucket would overlap nothing.
+  return std::min(default_bytes / element_bytes, parameters.gradients().elements() / 4);
+}
+
+}  // namespace
+
+void broadcast_parameters(Communicator& communicator, const Replica& replica, int root) {
+  Backend& backend = replica.backend();
+  const bool sends = communicator.rank() == root;
+  for (const Parameter& parameter : replica.parameters().all()) {
+    std::vector<float> values(static_cast<size_t>(parameter.weight.elements()));
+    if (sends) read_tensor(backend, parameter.weight, values.data());
+    communicator.broadcast(values, root, parameter.name);
+    if (!sends) write_tensor(backend, values.data(), parameter.weight);
+  }
+  replica.parameters().round_weights(backend);
+}
+
+DistributedOptimizer::DistributedOptimizer(Communicator& communicator, const Replica& replica,
+                                           OptimizerSettings optimizer,
+                                           const DeviceSettings& device)
+    : backend_(replica.backend()),
+      communicator_(communicator),
+      parameters_(replica.parameters()),
+      shards_(device.strategy == Strategy::sharded ? communicator.size() : 1),
+      buckets_(cut_into_buckets(device)),
+      optimizer_(backend_, parameters_, std::move(optimizer), own_ranges()),
+      exchange_(make_gradient_exchange(device.allreduce, backend_, communicator)) {
+  if (device.compression && communicator.size() > 1) {
+    compressed_ =
+        allocate_for_exchange(backend_, communicator, device.allreduce, *device.compression,
+                              parameters_.gradients().elements(), "the compressed gradients");
+  }
+}
+
+auto DistributedOptimizer::cut_into_buckets(const DeviceSettings& device) const
+    -> std::vector<Bucket> {
+  const auto threshold =
+      device.fusion_threshold ? device.fusion_threshold : communicator_.fusion_threshold();
+  const int64_t enough = std::max<int64_t>(bucket_elements(backend_, parameters_, threshold), 1);
+  const int64_t total = parameters_.gradients().elements();
+  // NCCL needs equal blocks, so a bucket may leave the tail of its last parameter to the next.
+  const int64_t multiple = shards_ * Parameters::alignment;
+  require(total % multiple == 0, "the parameters were not laid out for ", shards_,
+          " shards: give the Replica training_memory()");
+  std::vector<Bucket> buckets(1);
+  for (Parameter& parameter : parameters_.all()) {
+    Bucket& bucket = buckets.back();
+    bucket.parameters.push_back(&parameter);
+    const int64_t end = (parameter.offset + parameter.extent) / multiple * multiple;
+    bucket.range.count = end - bucket.range.offset;
+    if (bucket.range.count >= enough && end < total) buckets.push_back({.range = {end, 0}});
+  }
+  buckets.back().range.count = total - buckets.back().range.offset;
+  return buckets;
+}
+
+std::vector<FlatRange> DistributedOptimizer::own_ranges() const {
+  if (shards_ == 1) return {{0, parameters_.gradients().elements()}};
+  std::vector<FlatRange> blocks;
+  blocks.reserve(buckets_.size());
+  for (const Bucket& bucket : buckets_) {
+    const int64_t count = bucket.range.count / shards_;
+    blocks.push_back({bucket.range.offset + communicator_.rank() * count, count});
+  }
+  return blocks;
+}
+
+void DistributedOptimizer::begin_step(int64_t step) {
+  step_ = step;
+  next_bucket_ = 0;
+  parameters_.forget_gradients();
+}
+
+void DistributedOptimizer::send_ready_gradients() {
+  const auto complete = [](const Parameter* parameter) { return parameter->pending_uses == 0; };
+  while (next_bucket_ < buckets_.size() &&
+         std::ranges::all_of(buckets_[next_bucket_].parameters, complete)) {
+    send_next_bucket();
+  }
+  exchange_->poll();
+}
+
+void DistributedOptimizer::send_next_bucket() {
+  const ProfilerRange range(backend_, "start bucket");
+  const Bucket& bucket = buckets_[next_bucket_++];
+  for (const Parameter* parameter : bucket.parameters) {
+    // Nothing wrote to it: this rank's share was empty, or the model left the parameter out.
+    if (!parameter->has_gradient) backend_.fill_zero(parameter->gradient);
+  }
+  const Tensor gradients = bucket.range.within(parameters_.gradients());
+  const Tensor compressed = bucket.range.within(compressed_);
+  if (compressed) backend_.convert(gradients, 1, {compressed});
+  exchange_->start(shards_ > 1 ? Pattern::reduce_scatter : Pattern::allreduce,
+                   compressed ? compressed : gradients,
+                   concat("step ", step_ + 1, ", bucket ", next_bucket_));
+}
+
+void DistributedOptimizer::finish_step() {
+  send_ready_gradients();
+  shards_ > 1 ? exchange_->hand_over() : exchange_->finish();
+  widen_sums();
+  shards_ > 1 ? update_own_blocks() : optimizer_.update(step_);
+}
+
+void DistributedOptimizer::widen_sums() {
+  if (!compressed_) return;
+  for (const FlatRange& range : optimizer_.state().ranges()) {
+    backend_.convert(range.within(compressed_), 1, {range.within(parameters_.gradients())});
+  }
+}
+
+void DistributedOptimizer::update_own_blocks() {
+  const ProfilerRange range(backend_, "update");
+  // Past this sum no rank's backward pass still reads the weights, which a node may have only once.
+  exchange_->start(Pattern::allreduce, optimizer_.sum_squares(),
+                   concat("step ", step_ + 1, ", the gradient's norm"));
+  exchange_->hand_over();
+  optimizer_.decide();
+  for (size_t index = 0; index < buckets_.size(); ++index) {
+    optimizer_.update_range(index, step_);
+    exchange_->start(Pattern::allgather, buckets_[index].range.within(parameters_.weights()),
+                     concat("step ", step_ + 1, ", the weights of bucket ", index + 1));
+  }
+  exchange_->finish();
+  if (!communicator_.is_shared(parameters_.bf16_weights())) parameters_.round_weights(backend_);
+}
+
+}  // namespace ringtrain

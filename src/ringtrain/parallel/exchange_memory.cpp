@@ -1,0 +1,55 @@
+#include "ringtrain/parallel/exchange_memory.h"
+
+#include "ringtrain/core/log.h"
+
+namespace ringtrain {
+
+bool shares_memory(const DeviceInfo& device, Allreduce allreduce) {
+  return device.host_memory &&
+         (allreduce == Allreduce::automatic || allreduce == Allreduce::shared_memory);
+}
+
+Tensor allocate_for_exchange(Backend& backend, Communicator& communicator, Allreduce allreduce,
+                             DType dtype, int64_t elements, std::string_view what, Copies copies) {
+  if (!shares_memory(backend.info(), allreduce)) return zeros(backend, dtype, {elements});
+  const auto [values, obstacle] =
+      communicator.allocate_shared(dtype, elements, copies, concat("sharing ", what));
+  if (values) return values;
+  if (obstacle.empty()) return zeros(backend, dtype, {elements});
+
+  const std::string problem = concat("the ranks cannot share ", what, ": ", obstacle, ".\n");
+  const char* cure =
+      "Sharing needs room in /dev/shm (Docker: --shm-size), and an MPI with shared windows.";
+  if (allreduce == Allreduce::shared_memory) {
+    throw SharedError(concat(problem, cure, "\n--allreduce=auto can do without."), exit_bad_input);
+  }
+  Log(communicator.rank() == 0).warn(problem, "They use messages, which are slower.\n", cure);
+  return zeros(backend, dtype, {elements});
+}
+
+FlatMemory training_memory(Backend& backend, Communicator& communicator,
+                           const DeviceSettings& settings) {
+  const bool sharded = settings.strategy == Strategy::sharded;
+  const auto allocate = [=, &backend, &communicator](FlatMemory::Role role, DType dtype,
+                                                     int64_t elements) {
+    const auto exchanged = [&](std::string_view what, Copies copies) {
+      return allocate_for_exchange(backend, communicator, settings.allreduce, dtype, elements, what,
+                                   copies);
+    };
+    if (role == FlatMemory::Role::gradients && !settings.compression) {
+      return exchanged("the gradients", Copies::per_rank);
+    }
+    // With one copy on a node, a rank's update reaches its neighbours without being moved.
+    if (sharded && role == FlatMemory::Role::weights) {
+      return exchanged("the weights", Copies::per_node);
+    }
+    // Other nodes send only fp32, which each rank then rounds for itself.
+    if (sharded && role == FlatMemory::Role::bf16_weights && communicator.nodes() == 1) {
+      return exchanged("the rounded weights", Copies::per_node);
+    }
+    return zeros(backend, dtype, {elements});
+  };
+  return {.parts = sharded ? communicator.size() : 1, .allocate = allocate};
+}
+
+}  // namespace ringtrain

@@ -1,0 +1,207 @@
+#include "ringtrain/parallel/gradient_exchange.h"
+
+#include "ringtrain/comm/carrier.h"
+
+namespace ringtrain {
+namespace {
+
+using Pattern = GradientExchange::Pattern;
+
+AllreduceAlgorithm host_algorithm(Allreduce allreduce) {
+  switch (allreduce) {
+    case Allreduce::ring:
+      return AllreduceAlgorithm::ring;
+    case Allreduce::mpi:
+      return AllreduceAlgorithm::mpi;
+    case Allreduce::reduce_to_one:
+      return AllreduceAlgorithm::reduce_to_one;
+    case Allreduce::recursive_doubling:
+      return AllreduceAlgorithm::recursive_doubling;
+    default:
+      return AllreduceAlgorithm::automatic;
+  }
+}
+
+Communicator::Ticket start_on_host(Communicator& communicator, AllreduceAlgorithm algorithm,
+                                   Pattern pattern, const Tensor& values,
+                                   const std::string& label) {
+  if (pattern == Pattern::allgather) return communicator.start_allgather(values, label);
+  return pattern == Pattern::allreduce
+             ? communicator.start_allreduce(values, algorithm, label)
+             : communicator.start_reduce_scatter(values, algorithm, label);
+}
+
+/// Makes `later` wait for the work queued on `earlier` so far.
+void order(Event& event, Stream earlier, Stream later) {
+  event.record(earlier);
+  event.delay(later);
+}
+
+class LoneRank final : public GradientExchange {
+ public:
+  void start(Pattern /*pattern*/, const Tensor& /*values*/, const std::string& /*label*/) override {
+  }
+  void hand_over() override {}
+};
+
+/// The values are in host memory already.
+class HostExchange final : public GradientExchange {
+ public:
+  HostExchange(Communicator& communicator, AllreduceAlgorithm algorithm)
+      : communicator_(communicator), algorithm_(algorithm) {}
+
+  void start(Pattern pattern, const Tensor& values, const std::string& label) override {
+    last_ = start_on_host(communicator_, algorithm_, pattern, values, label);
+  }
+  void poll() override { communicator_.poll(); }
+  void hand_over() override { communicator_.wait(last_); }
+
+ private:
+  Communicator& communicator_;
+  AllreduceAlgorithm algorithm_;
+  Communicator::Ticket last_ = 0;
+};
+
+/// Each bucket goes from the GPU to pinned memory, through the host's collective, and back. The
+/// three stages of different buckets overlap, and MPI never sees a device pointer.
+class StagedExchange final : public GradientExchange {
+ public:
+  StagedExchange(Backend& backend, Communicator& communicator, AllreduceAlgorithm algorithm)
+      : backend_(backend),
+        communicator_(communicator),
+        algorithm_(algorithm),
+        handover_(backend.make_event()) {}
+
+  void start(Pattern pattern, const Tensor& values, const std::string& label) override {
+    if (started_ == stages_.size()) stages_.push_back({.on_host = backend_.make_event()});
+    Stage& stage = stages_[started_++];
+    if (stage.pinned.bytes() < values.bytes()) {
+      // The last copy out of the old memory may still be queued.
+      handover_->wait();
+      stage.pinned = backend_.allocate_pinned(DType::uint8, {static_cast<int64_t>(values.bytes())});
+    }
+    stage.pattern = pattern;
+    stage.device = values;
+    stage.host = stage.pinned.view_bytes(0, values.dtype(), values.shape());
+    stage.label = label;
+    order(*handover_, Stream::compute, Stream::collective);
+    copy(stage.device, stage.host, pattern == Pattern::allgather);
+    stage.on_host->record(Stream::collective);
+  }
+
+  void poll() override {
+    for (; reducing_ < started_ && stages_[reducing_].on_host->reached(); ++reducing_) {
+      Stage& stage = stages_[reducing_];
+      stage.ticket =
+          start_on_host(communicator_, algorithm_, stage.pattern, stage.host, stage.label);
+    }
+    communicator_.poll();
+    for (; returned_ < reducing_ && communicator_.finished(stages_[returned_].ticket);
+         ++returned_) {
+      const Stage& stage = stages_[returned_];
+      copy(stage.host, stage.device, stage.pattern == Pattern::reduce_scatter);
+    }
+  }
+
+  void hand_over() override {
+    while (returned_ < started_) {
+      if (reducing_ > returned_) {
+        communicator_.wait(stages_[returned_].ticket);
+      } else {
+        stages_[returned_].on_host->wait();
+      }
+      poll();
+    }
+    order(*handover_, Stream::collective, Stream::compute);
+    started_ = reducing_ = returned_ = 0;
+  }
+
+ private:
+  /// For the first thing started after a hand-over, or the second...
+  struct Stage {
+    std::unique_ptr<Event> on_host;
+    Tensor pinned;
+    Pattern pattern = Pattern::allreduce;
+    Tensor device;
+    Tensor host;
+    std::string label;
+    Communicator::Ticket ticket = 0;
+  };
+
+  void copy(const Tensor& from, const Tensor& to, bool own_block_only) {
+    const int64_t count = from.elements() / (own_block_only ? communicator_.size() : 1);
+    const int64_t offset = own_block_only ? communicator_.rank() * count : 0;
+    backend_.copy(from.slice(offset, {count}), to.slice(offset, {count}), Stream::collective);
+  }
+
+  Backend& backend_;
+  Communicator& communicator_;
+  AllreduceAlgorithm algorithm_;
+  std::unique_ptr<Event> handover_;
+  std::vector<Stage> stages_;
+  size_t started_ = 0;
+  size_t reducing_ = 0;
+  size_t returned_ = 0;
+};
+
+/// NCCL, on its own stream. Events order it against the ops; the host only queues.
+class DeviceExchange final : public GradientExchange {
+ public:
+  DeviceExchange(Backend& backend, Communicator& communicator, bool ring_only)
+      : communicator_(communicator),
+        filled_(backend.make_event()),
+        this_step_{backend.make_event()},
+        step_before_{backend.make_event()},
+        collectives_(join_devices(backend, communicator, ring_only)) {}
+
+  void start(Pattern pattern, const Tensor& values, const std::string& label) override {
+    order(*filled_, Stream::compute, Stream::collective);
+    if (pattern == Pattern::allreduce) collectives_->allreduce(values, Reduction::sum);
+    if (pattern == Pattern::reduce_scatter) collectives_->reduce_scatter(values, Reduction::sum);
+    if (pattern == Pattern::allgather) collectives_->allgather(values);
+    this_step_.label = label;
+  }
+
+  void hand_over() override { order(*this_step_.summed, Stream::collective, Stream::compute); }
+
+  void finish() override {
+    hand_over();
+    // The GPU has a whole step queued, so it loses nothing if the host goes no further ahead.
+    // Waiting here, and not wherever a queue fills, keeps this rank able to answer a roll call.
+    drain();
+    std::swap(this_step_, step_before_);
+  }
+
+  void drain() override {
+    communicator_.wait_until([&] { return step_before_.summed->reached(); }, step_before_.label);
+  }
+
+ private:
+  struct Step {
+    std::unique_ptr<Event> summed;
+    std::string label;
+  };
+
+  Communicator& communicator_;
+  std::unique_ptr<Event> filled_;
+  Step this_step_;
+  Step step_before_;
+  std::unique_ptr<DeviceCollectives> collectives_;
+};
+
+}  // namespace
+
+std::unique_ptr<GradientExchange> make_gradient_exchange(Allreduce allreduce, Backend& backend,
+                                                         Communicator& communicator) {
+  if (communicator.size() == 1) return std::make_unique<LoneRank>();
+  const AllreduceAlgorithm algorithm = host_algorithm(allreduce);
+  if (backend.info().host_memory) {
+    return std::make_unique<HostExchange>(communicator, algorithm);
+  }
+  if (goes_through_host(allreduce)) {
+    return std::make_unique<StagedExchange>(backend, communicator, algorithm);
+  }
+  return std::make_unique<DeviceExchange>(backend, communicator, allreduce == Allreduce::ring);
+}
+
+}  // namespace ringtrain

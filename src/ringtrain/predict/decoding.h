@@ -1,0 +1,22 @@
+#pragma once
+
+#include "ringtrain/checkpoint/checkpoint_folder.h"
+#include "ringtrain/core/files.h"
+#include "ringtrain/parallel/device_settings.h"
+
+namespace ringtrain {
+
+struct DecodeSettings {
+  Path from_file;  ///< Empty for standard input
+  Path to_file;    ///< Empty for standard output
+  std::vector<std::string> hparams;
+  bool interactive = false;
+  int64_t random_seed = 0;
+  DeviceSettings device;
+};
+
+/// `ringtrain decode`: one line for each line of text, or for each image. Rank 0 reads and writes.
+void decode(const FoundCheckpoint& checkpoint, const DecodeSettings& settings,
+            Communicator& communicator, Log& log);
+
+}  // namespace ringtrain

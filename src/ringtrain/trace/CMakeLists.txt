@@ -1,0 +1,2 @@
+target_sources(ringtrain PRIVATE
+  recorder.cpp traced_backend.cpp)

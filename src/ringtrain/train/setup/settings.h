@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+
+#include "ringtrain/core/process.h"
+#include "ringtrain/data/problems/problems.h"
+#include "ringtrain/parallel/device_settings.h"
+#include "ringtrain/train/early_stopping.h"
+
+/// What the user asked for. The flags of the same names are described in cli/shared_flags.cpp.
+namespace ringtrain {
+
+struct TrainSettings {
+  Arguments arguments;  ///< The flags as they were written
+  Path usr_dir;
+  std::string problem;
+  std::string model;
+  std::string hparams_set;
+  std::vector<std::string> hparams;
+  DatagenSettings data;
+  bool generate_data = false;
+  Path output_dir;
+  Path warm_start_from;
+  Path timeline;
+  std::string hypertune_objective;
+  int64_t train_steps = 250000;
+  std::optional<int64_t> epochs;
+  std::optional<int64_t> random_seed;
+  std::optional<int64_t> worker_gpu;
+  DeviceSettings device;
+  int64_t local_eval_frequency = 1000;
+  std::optional<int64_t> eval_steps;
+  EarlyStopping early_stopping;
+  int64_t log_step_count_steps = 100;
+  int64_t save_checkpoints_steps = 0;
+  double save_checkpoints_secs = 1800;
+  int64_t keep_checkpoint_max = 20;
+};
+
+struct EvalSettings {
+  Path checkpoint;  ///< Or the folder that has it
+  Path data_dir;
+  std::optional<int64_t> eval_steps;
+  DeviceSettings device;
+};
+
+}  // namespace ringtrain
