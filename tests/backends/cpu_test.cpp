@@ -12,6 +12,7 @@
 namespace ringtrain {
 namespace {
 
+using namespace ops;
 using conformance::spread;
 using conformance::Stage;
 using testing::HasSubstr;
@@ -67,7 +68,7 @@ TEST(CpuBackend, LetsANanLogitReachTheLossAndTheGradient) {
                                .classes = 64,
                                .gradient_scale = 1,
                                .scores = stage.output("scores", DType::fp32, {1, 3})};
-  backend->softmax_cross_entropy(op);
+  backend->run(op);
   EXPECT_TRUE(std::isnan(stage.read(op.scores)[1]));
   EXPECT_TRUE(std::isnan(stage.read(op.logits)[0]));
 }
@@ -78,8 +79,10 @@ TEST(CpuBackend, RejectsAnIdOutsideTheTable) {
   const Tensor table = stage.input("table", DType::fp32, {4, 2});
   const Tensor ids = stage.input("ids", DType::int32, {1}, spread(0, 4));
   EXPECT_THAT(
-      [&] { backend->embedding({.ids = ids, .positions = ids, .table = table, .timing = table}); },
-      fails("the id 4", "4 rows"));
+      [&] {
+        backend->run(Embedding{.ids = ids, .positions = ids, .table = table, .timing = table});
+      },
+      fails("ids[0] is 4", "4 entries"));
 }
 
 TEST(CpuBackend, LeavesTheCallersDenormalsAlone) {
@@ -101,9 +104,9 @@ TEST(CpuBackend, StaysCorrectAndTakesNoMoreMemoryAsPrimitivesAreEvicted) {
   const Tensor output = stage.output("output", DType::fp32, {max_rows, 2});
   const auto multiply = [&](int64_t rows) {
     backend->fill_zero(output);
-    backend->linear({.input = input.slice(0, {rows, 2}),
-                     .weight = weight,
-                     .output = output.slice(0, {rows, 2})});
+    backend->run(Linear{.input = input.slice(0, {rows, 2}),
+                        .weight = weight,
+                        .output = output.slice(0, {rows, 2})});
     return output.data<float>()[2 * rows - 1];
   };
   for (int64_t rows = 1; rows <= max_rows; ++rows) ASSERT_EQ(multiply(rows), 30) << rows;

@@ -1,15 +1,16 @@
 #include <cmath>
 
 #include "conformance/gtest_cases.h"
-#include "ringtrain/backends/reference/ops.h"
 #include "ringtrain/backends/reference/reference_backend.h"
+#include "ringtrain/device/forwarding_backend.h"
+#include "ringtrain/device/ops/op.h"
 #include "ringtrain/device/transfer.h"
 #include "support/expect.h"
 
 namespace ringtrain {
 namespace {
 
-using reference::ReferenceBackend;
+using namespace ops;
 using testing::ElementsAre;
 using testing::FloatEq;
 using testing::FloatNear;
@@ -28,7 +29,8 @@ class Reference : public testing::Test {
   Tensor blank(Shape shape) { return backend.allocate(DType::fp32, shape); }
   std::vector<float> read(const Tensor& tensor) { return to_host<float>(backend, tensor); }
 
-  ReferenceBackend backend;
+  std::unique_ptr<Backend> owned = make_reference_backend();
+  Backend& backend = *owned;
 };
 
 TEST_F(Reference, LinearMultipliesByTheTransposedWeight) {
@@ -37,7 +39,7 @@ TEST_F(Reference, LinearMultipliesByTheTransposedWeight) {
                   .bias = floats({10, 1}, {2}),
                   .activation = Activation::relu,
                   .output = blank({1, 2})};
-  backend.linear(op);
+  backend.run(op);
   EXPECT_THAT(read(op.output), ElementsAre(21, 0));
 }
 
@@ -47,7 +49,7 @@ TEST_F(Reference, ConvolutionCorrelatesWithStrideAndPadding) {
                        .stride = 2,
                        .padding = 1,
                        .output = blank({1, 2, 2, 1})};
-  backend.convolution(op);
+  backend.run(op);
   EXPECT_THAT(read(op.output), ElementsAre(1, 20, 300, 4000));
 }
 
@@ -59,7 +61,7 @@ TEST_F(Reference, CausalAttentionSeesOnlyEarlierKeys) {
                      .keys = sequences,
                      .causal = true,
                      .output = blank({3, 1})};
-  backend.attention(op);
+  backend.run(op);
   EXPECT_THAT(read(op.output), ElementsAre(4, FloatEq(0.25 * 4 + 0.75 * 8), 0));
 }
 
@@ -69,123 +71,145 @@ TEST_F(Reference, LossSmoothsOverTheClassesAndRanksTiesByPlace) {
                                .classes = 3,
                                .smoothing = 0.3F,
                                .scores = blank({1, 3})};
-  backend.softmax_cross_entropy(op);
+  backend.run(op);
   EXPECT_THAT(read(op.scores), ElementsAre(FloatNear(0.9 * std::log(4) + 0.1 * std::log(2), 1e-6),
                                            FloatEq(std::log(4.0F)), 2));
 }
 
 TEST_F(Reference, NamesTheOpAndTheShapesOfABadOperand) {
   const Linear op{.input = blank({3, 5}), .weight = blank({7, 4}), .output = blank({3, 7})};
-  EXPECT_THAT([&] { backend.linear(op); },
+  EXPECT_THAT([&] { backend.run(op); },
               fails("linear: weight is fp32 [7, 4] but must be fp32 [7, 5]"));
 }
 
 TEST_F(Reference, RejectsALabelBeyondTheClasses) {
   const SoftmaxCrossEntropy op{
       .logits = blank({1, 8}), .labels = integers({5}), .classes = 5, .scores = blank({1, 3})};
-  EXPECT_THAT([&] { backend.softmax_cross_entropy(op); }, fails("labels[0] is 5"));
+  EXPECT_THAT([&] { backend.run(op); }, fails("labels[0] is 5"));
 }
 
 // The suite must be able to fail: each of these backends has one small fault.
 
-template <class Faulty>
-void run_case(std::string_view name) {
-  Faulty backend;
-  for (const ConformanceCase& each : conformance_cases()) {
-    if (each.name == name) each.run(backend);
+/// The reference, except that `fault` stands in for one op. It is given the reference to run on.
+template <class Operands>
+class Faulty final : public ForwardingBackend {
+ public:
+  using Fault = std::function<void(Backend& reference, Operands op)>;
+
+  Faulty(Backend& reference, Fault fault)
+      : ForwardingBackend(reference), reference_(reference), fault_(std::move(fault)) {}
+
+ private:
+  void execute(const Op& op) override {
+    if (const auto* operands = op.as<Operands>()) return fault_(reference_, *operands);
+    ForwardingBackend::execute(op);
   }
+
+  Backend& reference_;
+  Fault fault_;
+};
+
+template <class Operands>
+auto running(const std::string& name, typename Faulty<Operands>::Fault fault) {
+  return [=] {
+    const auto reference = make_reference_backend();
+    Faulty<Operands> backend(*reference, fault);
+    for (const ConformanceCase& each : conformance_cases()) {
+      if (each.name == name) each.run(backend);
+    }
+  };
 }
 
 TEST(Conformance, CatchesOneLostTermOfALongSum) {
-  struct Faulty : ReferenceBackend {
-    void linear(const Linear& op) override {
-      Linear changed = op;
-      if (op.input.columns() > 1024) {
-        changed.input = allocate(op.input.dtype(), op.input.shape());
-        copy(op.input, changed.input, Stream::compute);
-        fill_zero(changed.input.slice(op.input.columns() - 1, {1}));
-      }
-      ReferenceBackend::linear(changed);
+  const auto fault = [](Backend& backend, Linear op) {
+    if (op.input.columns() > 1024) {
+      const Tensor changed = backend.allocate(op.input.dtype(), op.input.shape());
+      backend.copy(op.input, changed, Stream::compute);
+      backend.fill_zero(changed.slice(op.input.columns() - 1, {1}));
+      op.input = changed;
     }
+    backend.run(op);
   };
-  EXPECT_THAT([] { run_case<Faulty>("linear_fp32"); }, fails("from 1031 to 70", "the reference"));
-  EXPECT_THAT([] { run_case<Faulty>("linear_bf16"); }, fails("from 1031 to 70", "the reference"));
+  EXPECT_THAT(running<Linear>("linear_fp32", fault), fails("from 1031 to 70", "the reference"));
+  EXPECT_THAT(running<Linear>("linear_bf16", fault), fails("from 1031 to 70", "the reference"));
 }
 
 TEST(Conformance, CatchesAnOverwriteThatReadsTheOldValue) {
-  struct Faulty : ReferenceBackend {
-    void sum_squares(const Tensor& values, const Destination& sum) override {
-      if (!sum.add) *sum.tensor.data<double>() *= 0;
-      ReferenceBackend::sum_squares(values, {sum.tensor, true});
-    }
+  const auto fault = [](Backend& backend, SumSquares op) {
+    if (!std::exchange(op.output.add, true)) *op.output.tensor.data<double>() *= 0;
+    backend.run(op);
   };
-  EXPECT_THAT([] { run_case<Faulty>("sum_squares"); }, fails("nan"));
+  EXPECT_THAT(running<SumSquares>("sum_squares", fault), fails("nan"));
 }
 
 TEST(Conformance, CatchesAChangedInput) {
-  struct Faulty : ReferenceBackend {
-    void momentum(const Update& update, const Momentum& rule) override {
-      ReferenceBackend::momentum(update, rule);
-      fill_zero(update.gradient);
-    }
+  const auto fault = [](Backend& backend, const Momentum& op) {
+    backend.run(op);
+    backend.fill_zero(op.update.gradient);
   };
-  EXPECT_THAT([] { run_case<Faulty>("momentum_fp32"); }, fails("gradient", "it is an input"));
+  EXPECT_THAT(running<Momentum>("momentum_fp32", fault), fails("gradient", "it is an input"));
 }
 
 TEST(Conformance, CatchesAWritePastASlice) {
-  struct Faulty : ReferenceBackend {
-    void convert(const Tensor& from, float scale, const Destination& to) override {
-      ReferenceBackend::convert(from, scale, to);
-      if (to.add) to.tensor.data<float>()[from.elements()] = 0;
-    }
+  const auto fault = [](Backend& backend, const Convert& op) {
+    backend.run(op);
+    if (op.output.add) op.output.tensor.data<float>()[op.input.elements()] = 0;
   };
-  EXPECT_THAT([] { run_case<Faulty>("convert_fp32"); }, fails("outside the tensor"));
+  EXPECT_THAT(running<Convert>("convert_fp32", fault), fails("outside the tensor"));
 }
 
 TEST(Conformance, CatchesALastBitThatVaries) {
-  struct Faulty : ReferenceBackend {
-    void embedding(const Embedding& op) override {
-      ReferenceBackend::embedding(op);
-      if (++calls % 2 == 0 || op.output.elements() == 0) return;
-      *op.output.data<float>() = std::nextafter(*op.output.data<float>(), 9.0F);
-    }
-    int calls = 0;
+  const auto fault = [calls = 0](Backend& backend, const Embedding& op) mutable {
+    backend.run(op);
+    if (++calls % 2 == 0 || op.output.elements() == 0) return;
+    *op.output.data<float>() = std::nextafter(*op.output.data<float>(), 9.0F);
   };
-  EXPECT_THAT([] { run_case<Faulty>("embedding"); }, fails("the same call gave"));
+  EXPECT_THAT(running<Embedding>("embedding", fault), fails("the same call gave"));
 }
 
 TEST(Conformance, CatchesAGradientThatIsOnePercentOff) {
-  struct Faulty : ReferenceBackend {
-    void attention_backward(const Attention& op, const AttentionGradients& gradients) override {
-      ReferenceBackend::attention_backward(op, gradients);
-      convert(gradients.query, 1.01F, {gradients.query});
-    }
+  const auto fault = [](Backend& backend, const AttentionBackward& op) {
+    backend.run(op);
+    if (op.gradients.query) backend.convert(op.gradients.query, 1.01F, {op.gradients.query});
   };
-  EXPECT_THAT([] { run_case<Faulty>("attention_finite_differences"); },
+  EXPECT_THAT(running<AttentionBackward>("attention_finite_differences", fault),
               fails("the query", "finite differences give"));
-  EXPECT_THAT([] { run_case<Faulty>("attention_backward_fp32"); }, fails("query gradient"));
+  EXPECT_THAT(running<AttentionBackward>("attention_backward_fp32", fault),
+              fails("query gradient"));
 }
 
 TEST(Conformance, CatchesAnotherDropoutMask) {
-  struct Faulty : ReferenceBackend {
-    void attention(const Attention& op) override {
-      Attention changed = op;
-      changed.dropout.site += 1;
-      ReferenceBackend::attention(changed);
-    }
+  const auto fault = [](Backend& backend, Attention op) {
+    op.dropout.site += 1;
+    backend.run(op);
   };
-  EXPECT_THAT([] { run_case<Faulty>("attention_bf16"); }, fails("dropout 0.3"));
+  EXPECT_THAT(running<Attention>("attention_bf16", fault), fails("dropout 0.3"));
 }
 
 TEST(Conformance, CatchesSmoothingOverThePaddedColumns) {
-  struct Faulty : ReferenceBackend {
-    void softmax_cross_entropy(const SoftmaxCrossEntropy& op) override {
-      SoftmaxCrossEntropy changed = op;
-      changed.smoothing *= static_cast<float>(op.classes) / static_cast<float>(op.logits.columns());
-      ReferenceBackend::softmax_cross_entropy(changed);
-    }
+  const auto fault = [](Backend& backend, SoftmaxCrossEntropy op) {
+    op.smoothing *= static_cast<float>(op.classes) / static_cast<float>(op.logits.columns());
+    backend.run(op);
   };
-  EXPECT_THAT([] { run_case<Faulty>("softmax_cross_entropy_bf16"); }, fails("37 classes"));
+  EXPECT_THAT(running<SoftmaxCrossEntropy>("softmax_cross_entropy_bf16", fault),
+              fails("37 classes"));
+}
+
+TEST(RandomGraphs, CatchABackwardOpThatForgetsItsDropout) {
+  const auto fault = [](Backend& backend, ActivateBackward op) {
+    op.forward.dropout = {};
+    backend.run(op);
+  };
+  EXPECT_THAT(running<ActivateBackward>("random_graphs_fp32", fault), fails("away from"));
+  EXPECT_THAT(running<ActivateBackward>("random_graphs_bf16", fault), fails("away from"));
+}
+
+TEST(RandomGraphs, CatchAnOpThatOverwritesWhereItShouldAdd) {
+  const auto fault = [](Backend& backend, PoolBackward op) {
+    op.input_gradient.add = false;
+    backend.run(op);
+  };
+  EXPECT_THAT(running<PoolBackward>("random_graphs_fp32", fault), fails("away from"));
 }
 
 }  // namespace

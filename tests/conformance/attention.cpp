@@ -79,7 +79,7 @@ void stage_forward(Stage& stage, Attention& op, const Size& size, bool saves) {
   if (saves) {
     op.log_sum_exp = stage.clobbered("log_sum_exp", DType::fp32, {op.heads, op.output.rows()});
   }
-  stage.backend().attention(op);
+  stage.backend().run(op);
 }
 
 AttentionGradients stage_backward(Stage& stage, const Attention& op, const Size& size) {
@@ -97,7 +97,7 @@ AttentionGradients stage_backward(Stage& stage, const Attention& op, const Size&
                         : Tensor(),
       .key_value = stage.output("key_value gradient", compute, op.key_value.shape(),
                                 averaging(op, size, 1.5 * crowding * size.deviation))};
-  stage.backend().attention_backward(op, gradients);
+  stage.backend().run(AttentionBackward{op, gradients});
   return gradients;
 }
 
@@ -150,8 +150,6 @@ void compare_attentions(Backend& backend, DType compute, bool backward) {
   }
 }
 
-}  // namespace
-
 void check_attention(Backend& backend, DType compute) {
   compare_attentions(backend, compute, false);
 }
@@ -197,10 +195,24 @@ void differentiate_attention(Backend& backend) {
     std::vector<Derivative> derivatives{{"key_value", op.key_value, gradients.key_value}};
     if (op.query) derivatives.push_back({"the query", op.query, gradients.query});
     require_slopes(stage, op.causal ? "causal attention" : "attention", derivatives, [&] {
-      backend.attention(op);
+      backend.run(op);
       return weighted_sum(stage, op.output, given);
     });
   }
+}
+
+}  // namespace
+
+void add_attention_cases(Cases& cases) {
+  add_in_both_precisions(cases, "attention", check_attention);
+  add_in_both_precisions(cases, "attention_backward", check_attention_backward);
+  for (const int64_t head_size : {32, 64, 128}) {
+    add_in_both_precisions(cases, concat("attention_tiles_", head_size),
+                           [=](Backend& backend, DType compute) {
+                             check_attention_tiles(backend, compute, head_size);
+                           });
+  }
+  cases.push_back({"attention_finite_differences", differentiate_attention});
 }
 
 }  // namespace ringtrain::conformance

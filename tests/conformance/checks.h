@@ -1,41 +1,29 @@
 #pragma once
 
+#include "conformance/conformance.h"
 #include "conformance/stage.h"
 
+/// Each file of this folder adds the cases of some ops. A check_ function compares a backend with
+/// the reference, and a differentiate_ function with finite differences of its own forward op.
 namespace ringtrain::conformance {
 
-// Against the reference.
-void check_fill_and_copy(Backend& backend);
-void check_convert(Backend& backend, DType compute);
-void check_linear(Backend& backend, DType compute);
-void check_linear_backward(Backend& backend, DType compute);
-void check_convolution(Backend& backend, DType compute);
-void check_convolution_backward(Backend& backend, DType compute);
-void check_max_pool(Backend& backend, DType compute);
-void check_pooled_convolution(Backend& backend, DType compute);
-void check_embedding(Backend& backend);
-void check_residual_norm(Backend& backend, DType compute);
-void check_residual_norm_backward(Backend& backend, DType compute);
-void check_attention(Backend& backend, DType compute);
-void check_attention_backward(Backend& backend, DType compute);
-void check_attention_tiles(Backend& backend, DType compute, int64_t head_size);
-void check_softmax_cross_entropy(Backend& backend, DType compute);
-void check_tally(Backend& backend);
-void check_best_classes(Backend& backend, DType compute);
-void check_gather_rows(Backend& backend, DType compute);
-void check_sum_squares(Backend& backend);
-void check_guard_update(Backend& backend);
-void check_adam(Backend& backend, DType compute);
-void check_momentum(Backend& backend, DType compute);
-void check_adafactor(Backend& backend, DType compute);
+using Cases = std::vector<ConformanceCase>;
 
-// Against finite differences of the backend's own forward op, in fp32.
-void differentiate_linear(Backend& backend);
-void differentiate_convolution(Backend& backend);
-void differentiate_max_pool(Backend& backend);
-void differentiate_embedding(Backend& backend);
-void differentiate_residual_norm(Backend& backend);
-void differentiate_attention(Backend& backend);
-void differentiate_softmax_cross_entropy(Backend& backend);
+/// Adds NAME_fp32 and NAME_bf16.
+void add_in_both_precisions(Cases& cases, const std::string& name,
+                            const std::function<void(Backend&, DType)>& check);
+
+void add_attention_cases(Cases& cases);
+void add_convolution_cases(Cases& cases);
+void add_elementwise_cases(Cases& cases);
+void add_embedding_cases(Cases& cases);
+void add_linear_cases(Cases& cases);
+void add_loss_cases(Cases& cases);
+void add_norm_cases(Cases& cases);
+void add_optimizer_cases(Cases& cases);
+void add_pool_cases(Cases& cases);
+void add_residual_norm_cases(Cases& cases);
+void add_row_cases(Cases& cases);
+void add_composition_cases(Cases& cases);
 
 }  // namespace ringtrain::conformance

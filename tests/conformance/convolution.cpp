@@ -50,24 +50,10 @@ void compare_convolutions(Backend& backend, const char* name, DType compute,
                        });
 }
 
-struct Pooling {
-  MaxPool op;
-  Tensor given;
-  Tensor gradient;
-};
-
-// Runs both directions.
-Pooling stage_pooling(Stage& stage, DType compute, const Shape& input, int64_t window,
-                      const Draw& draw) {
-  const Shape output{input[0], input[1] / window, input[2] / window, input[3]};
-  const Pooling pooling{.op = {.input = stage.input("input", compute, input, draw),
-                               .window = window,
-                               .output = stage.output("output", compute, output, exactly)},
-                        .given = stage.input("output gradient", compute, output),
-                        .gradient = stage.output("input gradient", compute, input, exactly)};
-  stage.backend().max_pool(pooling.op);
-  stage.backend().max_pool_backward(pooling.op, pooling.given, pooling.gradient);
-  return pooling;
+bool is_fused(Backend& backend, const Size& size, int64_t window) {
+  Stage stage(backend);
+  return backend.supports(
+      PooledConvolution{stage_convolution(stage, DType::fp32, size, {}), window});
 }
 
 // Runs both directions. The sums are exact even in bf16, and many are equal, so every backend must
@@ -77,7 +63,7 @@ void pool_convolution(Stage& stage, DType compute, const Size& size, int64_t win
   const Shape whole = size.output();
   const Shape pooled{whole[0], whole[1] / window, whole[2] / window, whole[3]};
   const Draw halves = steps(-1, 0.5, 5);
-  const PooledConvolution op{
+  PooledConvolution op{
       .convolution = {.input = stage.input("input", compute, size.input, halves),
                       .weight = stage.input("weight", compute, size.weight(), halves),
                       .bias = options.bias ? stage.input("bias", DType::fp32, {size.out}, halves)
@@ -91,19 +77,18 @@ void pool_convolution(Stage& stage, DType compute, const Size& size, int64_t win
   layer.output = op.output;
   const LayerGradients gradients = stage_gradients(
       stage, layer, pooled, size.out * size.filter_height * size.filter_width, options);
-  stage.backend().pooled_convolution_backward(op, stage.backend().pooled_convolution(op),
-                                              gradients);
+  op.argmax = stage.backend().allocate(DType::uint8, op.argmax_shape());
+  stage.backend().run(op);
+  stage.backend().run(PooledConvolutionBackward{op, gradients});
 }
-
-}  // namespace
 
 void check_convolution(Backend& backend, DType compute) {
   compare_convolutions(backend, "convolution", compute,
                        [](Stage& stage, Convolution& op, const Size& size, const LayerOptions&) {
                          const DType dtype = op.input.dtype();
                          op.output = stage.output("output", dtype, size.output(),
-                                                  product_tolerance(dtype, op.weight.columns()));
-                         stage.backend().convolution(op);
+                                                  gemm_tolerance(dtype, op.weight.columns()));
+                         stage.backend().run(op);
                        });
 }
 
@@ -113,31 +98,16 @@ void check_convolution_backward(Backend& backend, DType compute) {
       [](Stage& stage, Convolution& op, const Size& size, const LayerOptions& options) {
         const int64_t terms = size.out * size.filter_height * size.filter_width;
         const auto gradients = stage_gradients(stage, op, size.output(), terms, options);
-        stage.backend().convolution_backward(op, gradients);
+        stage.backend().run(ConvolutionBackward{op, gradients});
       });
 }
 
 void differentiate_convolution(Backend& backend) {
   for (const Size& size : {Size{{2, 5, 4, 1}, 3, 3, 2}, Size{{2, 5, 6, 7}, 4, 3, 3, 2, 1}}) {
     Stage stage(backend);
-    differentiate_layer(stage, "convolution",
-                        stage_convolution(stage, DType::fp32, size, layer_options[2]),
-                        size.output(), &Backend::convolution, &Backend::convolution_backward);
-  }
-}
-
-void check_max_pool(Backend& backend, DType compute) {
-  const std::vector<std::pair<Shape, int64_t>> sizes{
-      {{0, 4, 4, 3}, 2},   {{1, 1, 1, 1}, 1},   {{1, 2, 2, 1}, 2},   {{3, 7, 5, 3}, 2},
-      {{2, 11, 7, 37}, 3}, {{1, 4, 9, 131}, 4}, {{3, 26, 26, 32}, 2}};
-  for (const auto& [input, window] : sizes) {
-    for (const bool ties : {false, true}) {
-      const std::string what =
-          concat("max_pool of ", input, ", window ", window, ties ? ", with ties" : "");
-      compare(backend, what, ties ? Placement::slice : Placement::whole, [&](Stage& stage) {
-        stage_pooling(stage, compute, input, window, ties ? steps(-2, 1, 3) : spread());
-      });
-    }
+    differentiate_layer<ConvolutionBackward>(
+        stage, "convolution", stage_convolution(stage, DType::fp32, size, layer_options[2]),
+        size.output());
   }
 }
 
@@ -156,6 +126,7 @@ void check_pooled_convolution(Backend& backend, DType compute) {
                         {{{1, 17, 16, 1}, 2, 1, 1}, 16}},
                        [&](const Case& one, LayerOptions options) {
                          const auto& [size, window] = one;
+                         if (!is_fused(backend, size, window)) return;
                          options.dropout = 0;
                          // Only a first layer has few channels, and its input needs no gradient.
                          if (size.out >= 32) options.input_gradient = false;
@@ -169,14 +140,13 @@ void check_pooled_convolution(Backend& backend, DType compute) {
                        });
 }
 
-void differentiate_max_pool(Backend& backend) {
-  Stage stage(backend);
-  const Draw all_apart = [](RandomStream&, int64_t index) { return index * 37 % 83 / 8.0; };
-  const Pooling pooling = stage_pooling(stage, DType::fp32, {2, 4, 5, 2}, 2, all_apart);
-  require_slopes(stage, "max_pool", {{"the input", pooling.op.input, pooling.gradient}}, [&] {
-    backend.max_pool(pooling.op);
-    return weighted_sum(stage, pooling.op.output, stage.read(pooling.given));
-  });
+}  // namespace
+
+void add_convolution_cases(Cases& cases) {
+  add_in_both_precisions(cases, "convolution", check_convolution);
+  add_in_both_precisions(cases, "convolution_backward", check_convolution_backward);
+  add_in_both_precisions(cases, "pooled_convolution", check_pooled_convolution);
+  cases.push_back({"convolution_finite_differences", differentiate_convolution});
 }
 
 }  // namespace ringtrain::conformance

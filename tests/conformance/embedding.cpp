@@ -40,14 +40,12 @@ Lookup stage_lookup(Stage& stage, const Size& size, float dropout, bool add) {
       .given = stage.input("output gradient", DType::fp32, output),
       .gradient =
           stage.destination("table gradient", DType::fp32, table, add, summing(repeats, scale))};
-  stage.backend().embedding(lookup.op);
+  stage.backend().run(lookup.op);
   Embedding kept = lookup.op;
   kept.output = {};
-  stage.backend().embedding_backward(kept, lookup.given, lookup.gradient);
+  stage.backend().run(EmbeddingBackward{kept, lookup.given, lookup.gradient});
   return lookup;
 }
-
-}  // namespace
 
 void check_embedding(Backend& backend) {
   const auto check = [&](const Size& size, float dropout, bool add) {
@@ -76,9 +74,16 @@ void differentiate_embedding(Backend& backend) {
   Stage stage(backend);
   const Lookup lookup = stage_lookup(stage, {7, 4, 5}, 0.3F, false);
   require_slopes(stage, "embedding", {{"the table", lookup.op.table, lookup.gradient.tensor}}, [&] {
-    backend.embedding(lookup.op);
+    backend.run(lookup.op);
     return weighted_sum(stage, lookup.op.output, stage.read(lookup.given));
   });
+}
+
+}  // namespace
+
+void add_embedding_cases(Cases& cases) {
+  cases.push_back({"embedding", check_embedding});
+  cases.push_back({"embedding_finite_differences", differentiate_embedding});
 }
 
 }  // namespace ringtrain::conformance

@@ -54,7 +54,7 @@ void for_each_layer(std::initializer_list<Size> small, std::initializer_list<Siz
 }
 
 /// A sum of products that ends in the compute type.
-inline Tolerance product_tolerance(DType compute, int64_t terms) {
+inline Tolerance gemm_tolerance(DType compute, int64_t terms) {
   return summing(terms) + passing_through(compute, std::sqrt(terms + 1));
 }
 
@@ -67,16 +67,17 @@ LayerGradients stage_gradients(Stage& stage, Layer& op, const Shape& output, int
   if (op.activation == Activation::relu && !op.output) {
     op.output = stage.input("output", compute, output, steps(0, 0.5, 3));
   }
-  LayerGradients gradients{.output = stage.clobbered("output gradient", compute, output)};
+  LayerGradients gradients{.output = op.activation == Activation::none
+                                         ? stage.input("output gradient", compute, output)
+                                         : stage.clobbered("output gradient", compute, output)};
   if (options.input_gradient) {
-    gradients.input =
-        stage.destination("input gradient", compute, op.input.shape(), options.add_to_input,
-                          product_tolerance(compute, input_terms));
+    gradients.input = stage.destination("input gradient", compute, op.input.shape(),
+                                        options.add_to_input, gemm_tolerance(compute, input_terms));
   }
   // Only dropout's scale gives a backend a reason to round the terms of the fp32 gradients.
   const int64_t places = output.elements() / op.weight.rows();
   const bool scaled = std::is_same_v<Layer, Linear> && options.dropout > 0;
-  const Tolerance tolerance = product_tolerance(scaled ? compute : DType::fp32, places);
+  const Tolerance tolerance = gemm_tolerance(scaled ? compute : DType::fp32, places);
   gradients.weight = stage.destination("weight gradient", DType::fp32, op.weight.shape(),
                                        options.add_to_parameters, tolerance);
   if (op.bias) {
@@ -87,10 +88,8 @@ LayerGradients stage_gradients(Stage& stage, Layer& op, const Shape& output, int
 }
 
 /// Checks the gradients of an fp32 layer with a bias.
-template <class Layer>
-void differentiate_layer(Stage& stage, const std::string& what, Layer op, const Shape& output,
-                         void (Backend::*forward)(const Layer&),
-                         void (Backend::*backward)(const Layer&, const LayerGradients&)) {
+template <class Backward, class Layer>
+void differentiate_layer(Stage& stage, const std::string& what, Layer op, const Shape& output) {
   // Products are multiples of 1/4 and biases lie between those, which is clear of the ReLU's kink.
   op.input = stage.input("input", DType::fp32, op.input.shape(), steps(-1, 0.5, 5));
   op.weight = stage.input("weight", DType::fp32, op.weight.shape(), steps(-1, 0.5, 5));
@@ -98,14 +97,14 @@ void differentiate_layer(Stage& stage, const std::string& what, Layer op, const 
   op.output = stage.output("output", DType::fp32, output);
   const LayerGradients gradients = stage_gradients(stage, op, output, 0, {});
   const std::vector<double> given = stage.read(gradients.output);
-  (stage.backend().*forward)(op);
-  (stage.backend().*backward)(op, gradients);
+  stage.backend().run(op);
+  stage.backend().run(Backward{op, gradients});
   require_slopes(stage, what,
                  {{"the input", op.input, gradients.input.tensor},
                   {"the weight", op.weight, gradients.weight.tensor},
                   {"the bias", op.bias, gradients.bias.tensor}},
                  [&] {
-                   (stage.backend().*forward)(op);
+                   stage.backend().run(op);
                    return weighted_sum(stage, op.output, given);
                  });
 }

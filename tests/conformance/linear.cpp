@@ -40,15 +40,13 @@ void compare_linears(Backend& backend, const char* name, DType compute,
       });
 }
 
-}  // namespace
-
 void check_linear(Backend& backend, DType compute) {
   compare_linears(backend, "linear", compute,
                   [](Stage& stage, Linear& op, const Size& size, const LayerOptions&) {
                     const DType dtype = op.input.dtype();
                     op.output = stage.output("output", dtype, size.output(),
-                                             product_tolerance(dtype, size.in));
-                    stage.backend().linear(op);
+                                             gemm_tolerance(dtype, size.in));
+                    stage.backend().run(op);
                   });
 }
 
@@ -57,7 +55,7 @@ void check_linear_backward(Backend& backend, DType compute) {
                   [](Stage& stage, Linear& op, const Size& size, const LayerOptions& options) {
                     const auto gradients =
                         stage_gradients(stage, op, size.output(), size.out, options);
-                    stage.backend().linear_backward(op, gradients);
+                    stage.backend().run(LinearBackward{op, gradients});
                   });
 }
 
@@ -65,10 +63,18 @@ void differentiate_linear(Backend& backend) {
   const Size size{5, 7, 6};
   for (const LayerOptions& options : {layer_options[1], layer_options[3]}) {
     Stage stage(backend);
-    differentiate_layer(stage, concat("linear", options),
-                        stage_linear(stage, DType::fp32, size, options), size.output(),
-                        &Backend::linear, &Backend::linear_backward);
+    differentiate_layer<LinearBackward>(stage, concat("linear", options),
+                                        stage_linear(stage, DType::fp32, size, options),
+                                        size.output());
   }
+}
+
+}  // namespace
+
+void add_linear_cases(Cases& cases) {
+  add_in_both_precisions(cases, "linear", check_linear);
+  add_in_both_precisions(cases, "linear_backward", check_linear_backward);
+  cases.push_back({"linear_finite_differences", differentiate_linear});
 }
 
 }  // namespace ringtrain::conformance

@@ -50,8 +50,6 @@ SoftmaxCrossEntropy stage_loss(Stage& stage, DType compute, const Size& size,
           .scores = stage.output("scores", DType::fp32, {size.rows, 3}, {2 * error})};
 }
 
-}  // namespace
-
 void check_softmax_cross_entropy(Backend& backend, DType compute) {
   const std::vector<Options> variants{
       {0.1F, 0.37F, spread(2), 4},
@@ -68,7 +66,7 @@ void check_softmax_cross_entropy(Backend& backend, DType compute) {
           concat("softmax_cross_entropy of ", Shape{size.rows, size.columns}, ", ", size.classes,
                  " classes, smoothing ", options.smoothing, ", logits up to ", options.largest);
       compare(backend, what, options.placement, [&](Stage& stage) {
-        stage.backend().softmax_cross_entropy(stage_loss(stage, compute, size, options));
+        stage.backend().run(stage_loss(stage, compute, size, options));
       });
     }
   }
@@ -76,7 +74,7 @@ void check_softmax_cross_entropy(Backend& backend, DType compute) {
   const Size large{2, 50000, 49997};
   const Draw rising = [&](RandomStream&, int64_t index) { return index % large.columns * 4e-4; };
   compare(backend, "softmax_cross_entropy of rising logits", Placement::whole, [&](Stage& stage) {
-    stage.backend().softmax_cross_entropy(stage_loss(stage, compute, large, {0.1F, 1, rising, 20}));
+    stage.backend().run(stage_loss(stage, compute, large, {0.1F, 1, rising, 20}));
   });
 }
 
@@ -88,18 +86,16 @@ void differentiate_softmax_cross_entropy(Backend& backend) {
   const Tensor gradient = op.logits;
   const Tensor logits =
       stage.input("logits", DType::fp32, gradient.shape(), listed(stage.read(gradient)));
-  backend.softmax_cross_entropy(op);
+  backend.run(op);
   op.logits = logits;
   op.gradient_scale = 0;
   std::vector<double> objectives;
   for (int64_t row = 0; row < size.rows; ++row) objectives.insert(objectives.end(), {scale, 0, 0});
   require_slopes(stage, "softmax_cross_entropy", {{"the logits", logits, gradient}}, [&] {
-    backend.softmax_cross_entropy(op);
+    backend.run(op);
     return weighted_sum(stage, op.scores, objectives);
   });
 }
-
-namespace {
 
 void compare_tally(Backend& backend, const std::vector<int64_t>& lengths, bool text) {
   const int64_t labelled = std::reduce(lengths.begin(), lengths.end());
@@ -115,15 +111,13 @@ void compare_tally(Backend& backend, const std::vector<int64_t>& lengths, bool t
   };
   const std::string what = concat("tally of ", rows, text ? " tokens" : " images");
   compare(backend, what, text ? Placement::slice : Placement::whole, [&](Stage& stage) {
-    stage.backend().tally({.scores = stage.input("scores", DType::fp32, {rows, 3}, scores),
-                           .labels = stage.input("labels", DType::int32, {rows}, labels),
-                           .sequences = text ? stage.sequences(lengths) : Sequences(),
-                           .totals = stage.state("totals", DType::fp64, {Totals::fields},
-                                                 summing_positive(rows), steps(1, 1, 9))});
+    stage.backend().run(Tally{.scores = stage.input("scores", DType::fp32, {rows, 3}, scores),
+                              .labels = stage.input("labels", DType::int32, {rows}, labels),
+                              .sequences = text ? stage.sequences(lengths) : Sequences(),
+                              .totals = stage.state("totals", DType::fp64, {Totals::fields},
+                                                    summing_positive(rows), steps(1, 1, 9))});
   });
 }
-
-}  // namespace
 
 void check_tally(Backend& backend) {
   std::vector<int64_t> many(613);
@@ -132,6 +126,15 @@ void check_tally(Backend& backend) {
   for (const Lengths& lengths : {Lengths{}, Lengths{1}, Lengths{3, 1, 2, 300, 5}, many}) {
     for (const bool text : {false, true}) compare_tally(backend, lengths, text);
   }
+}
+
+}  // namespace
+
+void add_loss_cases(Cases& cases) {
+  add_in_both_precisions(cases, "softmax_cross_entropy", check_softmax_cross_entropy);
+  cases.push_back(
+      {"softmax_cross_entropy_finite_differences", differentiate_softmax_cross_entropy});
+  cases.push_back({"tally", check_tally});
 }
 
 }  // namespace ringtrain::conformance

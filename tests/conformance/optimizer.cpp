@@ -71,26 +71,25 @@ void compare_updates(Backend& backend, const char* name, DType compute, Finish f
   compare_update(backend, name, compute, finish, {40009}, Variant::every_option);
 }
 
-}  // namespace
-
 void check_adam(Backend& backend, DType compute) {
-  compare_updates(backend, "adam", compute,
-                  [](Stage& stage, const Update& update, Variant variant, Tolerance tolerance) {
-                    const bool full = variant == Variant::every_option;
-                    const bool first = variant == Variant::plain;
-                    const Shape& shape = update.weight.shape();
-                    stage.backend().adam(
-                        update, {.mean = stage.state("mean", DType::fp32, shape, tolerance,
-                                                     spread(first ? 0 : 1)),
-                                 .square = stage.state("square", DType::fp32, shape, tolerance,
-                                                       first ? spread(0) : spread(0.5, 1)),
-                                 .beta1 = 0.9F,
-                                 .beta2 = 0.98F,
-                                 .correction1 = first ? 0.1F : 0.6F,
-                                 .correction2 = first ? 0.02F : 0.3F,
-                                 .epsilon = full ? 0.1F : 1e-8F,
-                                 .decoupled_decay = full ? 0.2F : 0});
-                  });
+  compare_updates(
+      backend, "adam", compute,
+      [](Stage& stage, const Update& update, Variant variant, Tolerance tolerance) {
+        const bool full = variant == Variant::every_option;
+        const bool first = variant == Variant::plain;
+        const Shape& shape = update.weight.shape();
+        stage.backend().run(
+            Adam{.update = update,
+                 .mean = stage.state("mean", DType::fp32, shape, tolerance, spread(first ? 0 : 1)),
+                 .square = stage.state("square", DType::fp32, shape, tolerance,
+                                       first ? spread(0) : spread(0.5, 1)),
+                 .beta1 = 0.9F,
+                 .beta2 = 0.98F,
+                 .correction1 = first ? 0.1F : 0.6F,
+                 .correction2 = first ? 0.02F : 0.3F,
+                 .epsilon = full ? 0.1F : 1e-8F,
+                 .decoupled_decay = full ? 0.2F : 0});
+      });
 }
 
 void check_adafactor(Backend& backend, DType compute) {
@@ -102,11 +101,12 @@ void check_adafactor(Backend& backend, DType compute) {
       return stage.state(name, DType::fp32, {count}, tolerance, spread(0.01, 0.1));
     };
     // With these, the full variant's step is clipped.
-    stage.backend().adafactor(update, {.rows = means("rows", update.weight.rows()),
-                                       .columns = means("columns", update.weight.columns()),
-                                       .decay = full ? 0.7F : 0,
-                                       .clipping_threshold = full ? 0.5F : 0,
-                                       .scale_by_size = full});
+    stage.backend().run(Adafactor{.update = update,
+                                  .rows = means("rows", update.weight.rows()),
+                                  .columns = means("columns", update.weight.columns()),
+                                  .decay = full ? 0.7F : 0,
+                                  .clipping_threshold = full ? 0.5F : 0,
+                                  .scale_by_size = full});
   };
   for (const Shape& shape : {Shape{1, 1}, Shape{331, 1}, Shape{1, 13}, Shape{7, 5}, Shape{67, 331},
                              Shape{40, 64}, Shape{3, 2056}}) {
@@ -119,12 +119,12 @@ void check_adafactor(Backend& backend, DType compute) {
 void check_momentum(Backend& backend, DType compute) {
   compare_updates(backend, "momentum", compute,
                   [](Stage& stage, const Update& update, Variant variant, Tolerance tolerance) {
-                    stage.backend().momentum(
-                        update,
-                        {.velocity = stage.state("velocity", DType::fp32, update.weight.shape(),
-                                                 tolerance, spread()),
-                         .momentum = 0.9F,
-                         .nesterov = variant == Variant::every_option});
+                    stage.backend().run(Momentum{
+                        .update = update,
+                        .velocity = stage.state("velocity", DType::fp32, update.weight.shape(),
+                                                tolerance, spread()),
+                        .momentum = 0.9F,
+                        .nesterov = variant == Variant::every_option});
                   });
 }
 
@@ -135,8 +135,8 @@ void check_sum_squares(Backend& backend) {
       const auto scene = [&](Stage& stage) {
         const Tensor values = stage.input("values", DType::fp32, {count});
         const Tolerance tolerance = summing_positive(count) + summing(1);
-        stage.backend().sum_squares(values,
-                                    stage.destination("sum", DType::fp64, {1}, add, tolerance));
+        stage.backend().run(
+            SumSquares{values, stage.destination("sum", DType::fp64, {1}, add, tolerance)});
       };
       compare(backend, what, add ? Placement::slice : Placement::whole, scene);
       if (add) require_same_bits_unaligned(backend, what, scene);
@@ -147,7 +147,7 @@ void check_sum_squares(Backend& backend) {
       const Tensor values =
           stage.input("values", DType::fp32, {1031},
                       [&](RandomStream&, int64_t index) { return index == 1030 ? odd_one : 1; });
-      stage.backend().sum_squares(values, {stage.state("sum", DType::fp64, {1}, {}, spread())});
+      stage.backend().run(SumSquares{values, {stage.state("sum", DType::fp64, {1}, {}, spread())}});
     });
   }
 }
@@ -164,12 +164,22 @@ void check_guard_update(Backend& backend) {
       const Tensor guard =
           stage.state("guard", DType::fp64, {UpdateGuard::fields}, summing_positive(0), spread(0));
       for (const Step& step : std::span(history).first(length)) {
-        stage.backend().guard_update(
+        stage.backend().run(GuardUpdate{
             stage.input("sum of squares", DType::fp64, {1}, listed({step.sum_of_squares})),
-            step.clip_norm, guard);
+            step.clip_norm, guard});
       }
     });
   }
+}
+
+}  // namespace
+
+void add_optimizer_cases(Cases& cases) {
+  cases.push_back({"sum_squares", check_sum_squares});
+  cases.push_back({"guard_update", check_guard_update});
+  add_in_both_precisions(cases, "adam", check_adam);
+  add_in_both_precisions(cases, "momentum", check_momentum);
+  add_in_both_precisions(cases, "adafactor", check_adafactor);
 }
 
 }  // namespace ringtrain::conformance

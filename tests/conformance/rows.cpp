@@ -1,6 +1,7 @@
 #include "conformance/checks.h"
 
 namespace ringtrain::conformance {
+namespace {
 
 void check_best_classes(Backend& backend, DType compute) {
   for (const auto& [rows, classes] :
@@ -11,9 +12,9 @@ void check_best_classes(Backend& backend, DType compute) {
     };
     compare(backend, concat("best_classes of ", rows, " by ", classes), Placement::slice,
             [&, rows = rows, classes = classes](Stage& stage) {
-              stage.backend().best_classes(
-                  {stage.input("logits", compute, {rows, classes + 3}, logits), classes,
-                   stage.state("output", DType::int32, {rows}, exactly, steps(-1, 0, 1))});
+              stage.backend().run(BestClasses{
+                  stage.input("logits", compute, {rows, classes + 3}, logits), classes,
+                  stage.state("output", DType::int32, {rows}, exactly, steps(-1, 0, 1))});
             });
   }
 }
@@ -27,14 +28,21 @@ void check_gather_rows(Backend& backend, DType compute) {
     for (const int64_t earlier : {0, 7}) {
       compare(backend, concat("gather_rows of ", shape, " after ", earlier), placement,
               [&](Stage& stage) {
-                stage.backend().gather_rows(
-                    {earlier > 0 ? stage.input("first", compute, {earlier, width}) : Tensor(),
-                     stage.input("second", compute, {5, width}),
-                     stage.input("indices", DType::int32, {rows}, steps(0, 1, earlier + 5)),
-                     stage.output("output", compute, {rows, width}, exactly)});
+                stage.backend().run(GatherRows{
+                    earlier > 0 ? stage.input("first", compute, {earlier, width}) : Tensor(),
+                    stage.input("second", compute, {5, width}),
+                    stage.input("indices", DType::int32, {rows}, steps(0, 1, earlier + 5)),
+                    stage.output("output", compute, {rows, width}, exactly)});
               });
     }
   }
+}
+
+}  // namespace
+
+void add_row_cases(Cases& cases) {
+  add_in_both_precisions(cases, "best_classes", check_best_classes);
+  add_in_both_precisions(cases, "gather_rows", check_gather_rows);
 }
 
 }  // namespace ringtrain::conformance

@@ -7,9 +7,11 @@
 #include "conformance/tolerance.h"
 #include "ringtrain/core/error.h"
 #include "ringtrain/core/random.h"
-#include "ringtrain/device/backend.h"
+#include "ringtrain/device/ops/op.h"
 
 namespace ringtrain::conformance {
+
+using namespace ops;
 
 /// Gives a tensor's element at a flat index.
 using Draw = std::function<double(RandomStream& random, int64_t index)>;

@@ -79,9 +79,9 @@ def test_a_path_that_cannot_be_written_is_refused_before_the_first_step(images, 
 
 
 def test_the_tracing_backend_passes_on_every_call():
-    """One that it left to Backend's default would lose a fused op without a sign."""
-    library = SOURCE / "src" / "ringtrain"
-    calls = re.findall(r"virtual [^(~]+ (\w+)\(", (library / "device/backend.h").read_text())
-    traced = (library / "train/timeline/traced_backend.cpp").read_text()
-    assert "pooled_convolution" in calls
-    assert [call for call in calls if f"->{call}(" not in traced] == []
+    """One that it left to Backend's default would lose a feature without a sign."""
+    device = SOURCE / "src" / "ringtrain" / "device"
+    calls = re.findall(r"virtual [^(~]+ (\w+)\(", (device / "backend.h").read_text())
+    traced = (device / "forwarding_backend.h").read_text()
+    assert "make_timer" in calls
+    assert [call for call in calls if f"device_.{call}(" not in traced] == []

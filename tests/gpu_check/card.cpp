@@ -10,6 +10,8 @@
 #include "ringtrain/device/transfer.h"
 
 namespace ringtrain::gpu_check {
+
+using namespace ops;
 namespace {
 
 /// NVIDIA's figures in TFLOP/s, without sparsity. fp32 is without tensor cores.
@@ -32,7 +34,7 @@ constexpr std::array<DataSheet, 8> data_sheets{{
 
 double gemm_rate(Backend& gpu, DType compute, bool small) {
   const Linear gemm = large_gemm(gpu, compute, small);
-  return 2 * std::pow(gemm.input.rows(), 3) / median_seconds(gpu, [&] { gpu.linear(gemm); });
+  return 2 * std::pow(gemm.input.rows(), 3) / median_seconds(gpu, [&] { gpu.run(gemm); });
 }
 
 double copy_rate(Backend& gpu, bool small) {

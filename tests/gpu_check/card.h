@@ -2,6 +2,7 @@
 
 #include "gpu_check/checks.h"
 #include "gpu_check/record.h"
+#include "ringtrain/device/ops/op.h"
 
 /// What a card can do at best, and the tools to measure on it.
 namespace ringtrain::gpu_check {
@@ -13,7 +14,7 @@ Tensor random_tensor(Backend& gpu, DType dtype, Shape shape);
 double median_seconds(Backend& gpu, const std::function<void()>& queue);
 
 /// A square GEMM on random data that is large enough to fill the card.
-Linear large_gemm(Backend& gpu, DType compute, bool small);
+ops::Linear large_gemm(Backend& gpu, DType compute, bool small);
 
 /// The two limits of the card, as measured now.
 struct Roofline {

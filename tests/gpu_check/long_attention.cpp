@@ -53,9 +53,9 @@ double time_passes(Backend& gpu, const Attention& op, const Roofline& roofline, 
             roofline.min_seconds(cost.flops * pairs, cost.bytes) / seconds);
     return seconds;
   };
-  const double forward = time("forward", cost_of(op), [&] { gpu.attention(op); });
-  return forward +
-         time("backward", cost_of(op, gradients), [&] { gpu.attention_backward(op, gradients); });
+  const double forward = time("forward", cost_of(op), [&] { gpu.run(op); });
+  return forward + time("backward", cost_of(AttentionBackward{op, gradients}),
+                        [&] { gpu.run(AttentionBackward{op, gradients}); });
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ std::map<std::string, OpTotals> time_ops(const Settings& settings, Backend& gpu,
   // Setting up the model is no part of a step, and neither is the warm-up.
   timed.take_calls();
   for (int64_t step = -settings.warmup.value_or(settings.small ? 1 : 5); step < steps; ++step) {
-    for (int count = 0; count < gemms; ++count) gpu.linear(gemm);
+    for (int count = 0; count < gemms; ++count) gpu.run(gemm);
     trainer.queue_step();
     for (const TimedCall& call : timed.take_calls()) {
       if (step < 0) continue;

@@ -1,6 +1,17 @@
 #include "gpu_check/timed_backend.h"
 
+#include "ringtrain/core/text.h"
+
 namespace ringtrain::gpu_check {
+namespace {
+
+template <class Forward, class Backward>
+const Forward* forward_of(const Op& op) {
+  const auto* backward = op.as<Backward>();
+  return backward != nullptr ? &backward->forward : op.as<Forward>();
+}
+
+}  // namespace
 
 std::vector<TimedCall> TimedBackend::take_calls() {
   std::vector<TimedCall> calls;
@@ -13,16 +24,17 @@ std::vector<TimedCall> TimedBackend::take_calls() {
   return calls;
 }
 
-std::string TimedBackend::widths_of(const Linear& op) {
-  return std::to_string(op.weight.columns()) + " to " + std::to_string(op.weight.rows());
-}
-
-void TimedBackend::time(std::string op, OpCost cost, const std::function<void()>& queue) {
+void TimedBackend::execute(const Op& op) {
   if (timers_.size() == queued_.size()) timers_.push_back(gpu_.make_timer());
   Timer& timer = *timers_[queued_.size()];
-  queued_.push_back({.call = {std::move(op), cost}});
+  Queued& queued = queued_.emplace_back(Queued{.call = {op.name(), cost_of(op)}});
+  if (const auto* linear = forward_of<Linear, LinearBackward>(op)) {
+    queued.call.op += concat(' ', linear->weight.columns(), " to ", linear->weight.rows());
+  }
+  if (const auto* attention = forward_of<Attention, AttentionBackward>(op))
+    queued.pairs.emplace(*attention);
   timer.start();
-  queue();
+  ForwardingBackend::execute(op);
   timer.stop();
 }
 

@@ -3,10 +3,13 @@
 
 #include "ringtrain/backends/cuda/gpu_choice.h"
 #include "ringtrain/backends/reference/reference_backend.h"
+#include "ringtrain/device/ops/op.h"
 #include "support/layer_bench.h"
 
 namespace ringtrain {
 namespace {
+
+using namespace ops;
 
 std::unique_ptr<Backend> open_gpu() { return choose_gpu(DevicePreference::cuda, 0, 1, {}).backend; }
 
@@ -29,8 +32,8 @@ size_t scratch_bytes(const std::vector<int32_t>& lengths, bool fused) {
   const AttentionGradients gradients{.output = zeros(*gpu, DType::bf16, op.output.shape()),
                                      .key_value = gpu->allocate(DType::bf16, op.key_value.shape())};
   const size_t operands = gpu->memory_use().peak_allocated;
-  gpu->attention(op);
-  gpu->attention_backward(op, gradients);
+  gpu->run(op);
+  gpu->run(AttentionBackward{op, gradients});
   synchronize(*gpu);
   return gpu->memory_use().peak_allocated - operands;
 }

@@ -35,34 +35,12 @@ class DryRunGpu final : public Backend {
   }
   std::unique_ptr<Event> make_event() override { return std::make_unique<ReachedEvent>(); }
 
-  // NOLINTBEGIN(readability-named-parameter)
-  void copy(const Tensor&, const Tensor&, Stream) override {}
-  void fill_zero(const Tensor&) override {}
-  void convert(const Tensor&, float, const Destination&) override {}
-  void linear(const Linear&) override {}
-  void linear_backward(const Linear&, const LayerGradients&) override {}
-  void convolution(const Convolution&) override {}
-  void convolution_backward(const Convolution&, const LayerGradients&) override {}
-  void max_pool(const MaxPool&) override {}
-  void max_pool_backward(const MaxPool&, const Tensor&, const Tensor&) override {}
-  void embedding(const Embedding&) override {}
-  void embedding_backward(const Embedding&, const Tensor&, const Destination&) override {}
-  void residual_norm(const ResidualNorm&) override {}
-  void residual_norm_backward(const ResidualNorm&, const ResidualNormGradients&) override {}
-  void attention(const Attention&) override {}
-  void attention_backward(const Attention&, const AttentionGradients&) override {}
-  void softmax_cross_entropy(const SoftmaxCrossEntropy&) override {}
-  void tally(const Tally&) override {}
-  void best_classes(const BestClasses&) override {}
-  void gather_rows(const GatherRows&) override {}
-  void sum_squares(const Tensor&, const Destination&) override {}
-  void guard_update(const Tensor&, float, const Tensor&) override {}
-  void adam(const Update&, const Adam&) override {}
-  void momentum(const Update&, const Momentum&) override {}
-  void adafactor(const Update&, const Adafactor&) override {}
-  // NOLINTEND(readability-named-parameter)
+  void copy(const Tensor& /*from*/, const Tensor& /*to*/, Stream /*stream*/) override {}
+  bool supports(const ops::Op& /*op*/) override { return true; }
 
  private:
+  void execute(const ops::Op& /*op*/) override {}
+
   void* acquire(size_t bytes) {
     ++source_calls_;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)

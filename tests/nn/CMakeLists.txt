@@ -1,1 +1,1 @@
-ringtrain_add_gtest(nn_tests SOURCES fusion_test.cpp schedule_test.cpp tape_test.cpp)
+ringtrain_add_gtest(nn_tests SOURCES composition_test.cpp fusion_test.cpp schedule_test.cpp tape_test.cpp)

@@ -45,13 +45,6 @@ TEST_F(OnATape, AUsersOwnOpPassesItsGradientOn) {
               ElementsAre(-1.5, -3, 1.5, 3));
 }
 
-TEST_F(OnATape, LogitsWithAnActivationAreAnError) {
-  const Dense layer(parameters, "layer", 2, 2);
-  parameters.allocate(*backend, DType::fp32);
-  softmax_cross_entropy(tape, layer(tape, input(), Activation::relu), label());
-  EXPECT_THAT([&] { tape.backward({}); }, fails("layer/weight", "activation"));
-}
-
 // So many classes make a block its least size, and these rows then need two of unequal sizes.
 TEST_F(OnATape, TheLossInBlocksIsTheLossOfTheWholeLogits) {
   constexpr int64_t rows = 520;

@@ -8,6 +8,7 @@
 #include "ringtrain/core/clock.h"
 #include "ringtrain/core/integers.h"
 #include "ringtrain/core/random.h"
+#include "ringtrain/device/ops/op.h"
 #include "ringtrain/device/transfer.h"
 #include "ringtrain/parallel/exchange_memory.h"
 
@@ -52,9 +53,9 @@ double time_product(int64_t side, Backend& backend, DType compute, Communicator&
   RandomStream random(0);
   std::vector<float> values(static_cast<size_t>(side * side));
   for (float& value : values) value = static_cast<float>(random.uniform() - 0.5);
-  const Linear product{.input = backend.allocate(compute, {side, side}),
-                       .weight = backend.allocate(compute, {side, side}),
-                       .output = backend.allocate(compute, {side, side})};
+  const ops::Linear product{.input = backend.allocate(compute, {side, side}),
+                            .weight = backend.allocate(compute, {side, side}),
+                            .output = backend.allocate(compute, {side, side})};
   for (const Tensor& operand : {product.input, product.weight}) {
     backend.convert(to_device(backend, values, operand.shape()), 1, {operand});
   }
@@ -62,7 +63,7 @@ double time_product(int64_t side, Backend& backend, DType compute, Communicator&
   std::vector<double> seconds(10);
   for (double& taken : seconds) {
     const Stopwatch watch;
-    backend.linear(product);
+    backend.run(product);
     synchronize(backend);
     taken = watch.seconds();
   }

@@ -1,5 +1,6 @@
 #include "ringtrain/decode/search.h"
 
+#include "ringtrain/device/ops/op.h"
 #include "ringtrain/device/transfer.h"
 
 namespace ringtrain {
@@ -16,12 +17,12 @@ class LogitsReader {
     const Tensor used = logits.slice(0, {count, columns});
     const Tensor found = backend_.allocate(DType::fp32, {count * (columns + 3)});
     backend_.convert(used, 1, {found.slice(0, used.shape())});
-    backend_.softmax_cross_entropy({.logits = used,
-                                    .labels = zeros(backend_, DType::int32, {count}),
-                                    .classes = classes_,
-                                    .scores = found.slice(used.elements(), {count, 3})});
+    backend_.run(ops::SoftmaxCrossEntropy{.logits = used,
+                                          .labels = zeros(backend_, DType::int32, {count}),
+                                          .classes = classes_,
+                                          .scores = found.slice(used.elements(), {count, 3})});
     const float* values = on_host(found);
-    const auto* scores = reinterpret_cast<const RowScore*>(values + used.elements());
+    const auto* scores = reinterpret_cast<const ops::RowScore*>(values + used.elements());
     std::vector<NextToken> beliefs(count);
     for (int64_t row = 0; row < count; ++row) {
       const std::span own(values + row * columns, classes_);

@@ -1,6 +1,7 @@
 #include "ringtrain/device/backend.h"
 
 #include "ringtrain/core/error.h"
+#include "ringtrain/device/ops/op.h"
 
 namespace ringtrain {
 
@@ -16,23 +17,15 @@ std::unique_ptr<Timer> Backend::make_timer() {
   fail("the ", info().kind, " backend has no timers of its own");
 }
 
-Tensor Backend::pooled_convolution(const PooledConvolution& op) {
-  Convolution first = op.convolution;
-  first.output = allocate(op.output.dtype(), first.output_shape());
-  convolution(first);
-  max_pool({.input = first.output, .window = op.window, .output = op.output});
-  return first.output;
+void Backend::run(const ops::Op& op) {
+  op.validate(info().host_memory);
+  execute(op);
 }
 
-void Backend::pooled_convolution_backward(const PooledConvolution& op, const Tensor& notes,
-                                          const LayerGradients& gradients) {
-  Convolution first = op.convolution;
-  first.output = notes;
-  LayerGradients unpooled = gradients;
-  unpooled.output = allocate(notes.dtype(), notes.shape());
-  max_pool_backward({.input = notes, .window = op.window, .output = op.output}, gradients.output,
-                    unpooled.output);
-  convolution_backward(first, unpooled);
+void Backend::fill_zero(const Tensor& values) { run(ops::FillZero{values}); }
+
+void Backend::convert(const Tensor& from, float scale, const Destination& to) {
+  run(ops::Convert{from, scale, to});
 }
 
 }  // namespace ringtrain

@@ -12,6 +12,10 @@
 
 namespace ringtrain {
 
+namespace ops {
+class Op;
+}
+
 struct BackendOptions {
   int threads = 1;                    ///< On the CPU
   bool allow_tf32 = false;            ///< On a GPU
@@ -39,7 +43,7 @@ struct MemoryUse {
   size_t peak_reserved = 0;   ///< The most that the allocator has held at one time
 };
 
-/// One device: its memory, its streams, and the ops that models are made of (see operands.h).
+/// One device: its memory, its streams, and the ops that models are made of (see ops/).
 ///
 /// Ops are queued on Stream::compute and may return before they have run. They are deterministic:
 /// the same operands, device and thread count give the same bits. For use by one thread.
@@ -58,7 +62,7 @@ class Backend {
 
   /// The contents are arbitrary.
   virtual Tensor allocate(DType dtype, Shape shape) = 0;
-  /// Host memory that copy() can use while the host goes on. Slow to get: keep it.
+  /// Host memory that copy() can use while the host continues. Allocating it is slow.
   virtual Tensor allocate_pinned(DType dtype, Shape shape) = 0;
   virtual std::unique_ptr<Event> make_event() = 0;
   /// Only a GPU provides it; the host's work can be timed with a Stopwatch.
@@ -74,44 +78,21 @@ class Backend {
   virtual void begin_range(const char* /*name*/) {}
   virtual void end_range() {}
 
-  virtual void fill_zero(const Tensor& values) = 0;
+  /// Validates the op, and queues it.
+  void run(const ops::Op& op);
+  /// Whether the backend has a kernel of its own for these operands, whose outputs may be absent.
+  /// Without one a CPU runs the reference's kernel, and a GPU fails.
+  virtual bool supports(const ops::Op& op) = 0;
+
+  void fill_zero(const Tensor& values);
   /// to = from * scale, from uint8, fp32 or bf16 into fp32 or bf16.
-  virtual void convert(const Tensor& from, float scale, const Destination& to) = 0;
+  void convert(const Tensor& from, float scale, const Destination& to);
 
-  virtual void linear(const Linear& op) = 0;
-  virtual void linear_backward(const Linear& op, const LayerGradients& gradients) = 0;
-  virtual void convolution(const Convolution& op) = 0;
-  virtual void convolution_backward(const Convolution& op, const LayerGradients& gradients) = 0;
-  virtual void max_pool(const MaxPool& op) = 0;
-  /// Overwrites all of `input_gradient`.
-  virtual void max_pool_backward(const MaxPool& op, const Tensor& output_gradient,
-                                 const Tensor& input_gradient) = 0;
-  /// Returns notes, in a form of the backend's own, for the backward op. Unless a backend fuses
-  /// them, these two are made of the four ops above.
-  virtual Tensor pooled_convolution(const PooledConvolution& op);
-  virtual void pooled_convolution_backward(const PooledConvolution& op, const Tensor& notes,
-                                           const LayerGradients& gradients);
-  virtual void embedding(const Embedding& op) = 0;
-  /// Both gradients are fp32. Overwriting zeroes the rows of the table that no id names.
-  virtual void embedding_backward(const Embedding& op, const Tensor& output_gradient,
-                                  const Destination& table_gradient) = 0;
-  virtual void residual_norm(const ResidualNorm& op) = 0;
-  virtual void residual_norm_backward(const ResidualNorm& op,
-                                      const ResidualNormGradients& gradients) = 0;
-  virtual void attention(const Attention& op) = 0;
-  virtual void attention_backward(const Attention& op, const AttentionGradients& gradients) = 0;
-  virtual void softmax_cross_entropy(const SoftmaxCrossEntropy& op) = 0;
-  virtual void tally(const Tally& op) = 0;
-  virtual void best_classes(const BestClasses& op) = 0;
-  virtual void gather_rows(const GatherRows& op) = 0;
+ protected:
+  /// The op is valid.
+  virtual void execute(const ops::Op& op) = 0;
 
-  /// From fp32 values into one fp64 element; not finite if any value is not.
-  virtual void sum_squares(const Tensor& values, const Destination& sum) = 0;
-  /// Advances an UpdateGuard by one step. A `clip_norm` of zero means no clipping.
-  virtual void guard_update(const Tensor& sum_of_squares, float clip_norm, const Tensor& guard) = 0;
-  virtual void adam(const Update& update, const Adam& rule) = 0;
-  virtual void momentum(const Update& update, const Momentum& rule) = 0;
-  virtual void adafactor(const Update& update, const Adafactor& rule) = 0;
+  friend class ForwardingBackend;
 };
 
 /// A named span of work, for as long as this lives.

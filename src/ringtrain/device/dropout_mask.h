@@ -2,11 +2,7 @@
 
 #include <cstdint>
 
-#ifdef __CUDACC__
-#define RINGTRAIN_HOST_DEVICE __host__ __device__
-#else
-#define RINGTRAIN_HOST_DEVICE
-#endif
+#include "ringtrain/device/host_device.h"
 
 namespace ringtrain {
 

@@ -29,8 +29,4 @@ void HostBackend::copy(const Tensor& from, const Tensor& to, Stream /*stream*/) 
   if (to.bytes() > 0) std::memcpy(to.raw(), from.raw(), to.bytes());
 }
 
-void HostBackend::fill_zero(const Tensor& values) {
-  if (values.bytes() > 0) std::memset(values.raw(), 0, values.bytes());
-}
-
 }  // namespace ringtrain

@@ -24,6 +24,12 @@ Shape Shape::with_rows(int64_t rows) const {
   return changed;
 }
 
+Shape Shape::with_last(int64_t size) const {
+  Shape changed = *this;
+  changed.sizes_[axes_ - 1] = size;
+  return changed;
+}
+
 std::ostream& operator<<(std::ostream& stream, const Shape& shape) {
   stream << '[';
   for (size_t axis = 0; axis < shape.sizes().size(); ++axis) {
@@ -36,13 +42,20 @@ Tensor Tensor::borrow(const void* data, DType dtype, Shape shape) {
   return {std::shared_ptr<void>(std::shared_ptr<void>(), const_cast<void*>(data)), dtype, shape};
 }
 
+Tensor Tensor::with_max_value(int32_t max_value) const {
+  Tensor bounded = *this;
+  bounded.max_value_ = max_value;
+  return bounded;
+}
+
 Tensor Tensor::reshaped(Shape shape) const {
   require(shape.elements() == elements(), "cannot reshape ", shape_, " to ", shape);
   return {memory_, dtype_, shape};
 }
 
 Tensor Tensor::slice(int64_t offset, Shape shape) const {
-  return view_bytes(static_cast<size_t>(offset) * size_of(dtype_), dtype_, shape);
+  return view_bytes(static_cast<size_t>(offset) * size_of(dtype_), dtype_, shape)
+      .with_max_value(max_value_);
 }
 
 Tensor Tensor::view_bytes(size_t byte_offset, DType dtype, Shape shape) const {

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -25,7 +26,10 @@ class Shape {
   /// Seen as a matrix: the first axis, and the product of the others.
   int64_t rows() const { return sizes_[0]; }
   int64_t columns() const;
+  /// The size of the last axis. The shape must have one.
+  int64_t last() const { return sizes().back(); }
   Shape with_rows(int64_t rows) const;
+  Shape with_last(int64_t size) const;
 
   bool operator==(const Shape&) const = default;
 
@@ -64,6 +68,16 @@ class Tensor {
     return static_cast<Element*>(raw());
   }
 
+  /// Whether this is the only handle to memory that it owns, so that nothing else can read it.
+  bool is_exclusive() const { return memory_.use_count() == 1; }
+
+  /// A bound on a batch's indices. It is known on the host, so that ops can be validated even
+  /// where the host cannot read them. Slices keep it.
+  std::optional<int32_t> max_value() const {
+    return max_value_ < 0 ? std::nullopt : std::optional(max_value_);
+  }
+  Tensor with_max_value(int32_t max_value) const;
+
   Tensor reshaped(Shape shape) const;
   /// The elements from `offset` on, counted as if the tensor were flat.
   Tensor slice(int64_t offset, Shape shape) const;
@@ -75,6 +89,7 @@ class Tensor {
 
   std::shared_ptr<void> memory_;
   DType dtype_ = DType::fp32;
+  int32_t max_value_ = -1;
   Shape shape_;
 };
 

@@ -97,10 +97,10 @@ class Stack {
     for (size_t index = 0; index < layers_.size(); ++index) {
       const auto& [self, cross, feed_forward] = layers_[index];
       Variable y = x.normed(self.norm);
-      x += self.attend.recall(tape, y, cache.extend(index, self.attend.keys_and_values(tape, y)),
+      x += self.attend.cached(tape, y, cache.extend(index, self.attend.keys_and_values(tape, y)),
                               cache.own_pattern());
       if (cross)
-        x += cross->attend.recall(tape, x.normed(cross->norm), cache.of_inputs(index),
+        x += cross->attend.cached(tape, x.normed(cross->norm), cache.of_inputs(index),
                                   cache.input_pattern());
       y = feed_forward.expand(tape, x.normed(feed_forward.norm), Activation::relu);
       x += feed_forward.reduce.with_deferred_bias(tape, y);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ringtrain/core/error.h"
 #include "ringtrain/core/integers.h"
 #include "ringtrain/core/random.h"
 
@@ -19,11 +20,17 @@ std::vector<int32_t> padded(std::vector<int32_t> tokens, int32_t filler) {
   return tokens;
 }
 
+// Lets ops validate the indices on a GPU too, where they cannot read them.
+Tensor bounded(const Tensor& uploaded, const std::vector<int32_t>& indices) {
+  return indices.empty() ? uploaded : uploaded.with_max_value(std::ranges::max(indices));
+}
+
 // The host's side of a PackedText.
 struct TextRows {
   TextRows(const TokenSequences& text, const std::vector<int64_t>& examples, uint64_t key,
            int64_t step)
       : ids(padded(text.tokens, padding_token)), positions(ids.size()), row_keys(ids.size()) {
+    require(ids.empty() || std::ranges::min(ids) >= 0, "the batch has a negative token id");
     for (size_t sequence = 0; sequence + 1 < text.offsets.size(); ++sequence) {
       const int32_t first = text.offsets[sequence];
       const int32_t length = text.offsets[sequence + 1] - first;
@@ -72,7 +79,7 @@ ImageBatch BatchLoader::load_kind(const ImageExamples& examples, int64_t step) {
 
   const Tensor images = backend_.allocate(compute_, shape);
   backend_.convert(sent[0].reshaped(shape), features.floats ? 1 : 1 / 255.0F, {images});
-  return {.images = images, .labels = sent[1], .row_keys = sent[2]};
+  return {.images = images, .labels = bounded(sent[1], examples.labels), .row_keys = sent[2]};
 }
 
 TextBatch BatchLoader::load_kind(const TextExamples& examples, int64_t step) {
@@ -85,9 +92,15 @@ TextBatch BatchLoader::load_kind(const TextExamples& examples, int64_t step) {
       as_array(inputs.ids), as_array(inputs.positions), as_array(inputs.row_keys),
       as_array(examples.inputs.offsets), as_array(targets.ids), as_array(targets.positions),
       as_array(targets.row_keys), as_array(examples.targets.offsets), as_array(labels)});
-  return {.inputs = {sent[0], sent[1], sent[2], {sent[3], inputs.longest}},
-          .targets = {sent[4], sent[5], sent[6], {sent[7], targets.longest}},
-          .labels = sent[8]};
+  return {.inputs = {bounded(sent[0], inputs.ids),
+                     bounded(sent[1], inputs.positions),
+                     sent[2],
+                     {sent[3], inputs.longest}},
+          .targets = {bounded(sent[4], targets.ids),
+                      bounded(sent[5], targets.positions),
+                      sent[6],
+                      {sent[7], targets.longest}},
+          .labels = bounded(sent[8], labels)};
 }
 
 }  // namespace ringtrain

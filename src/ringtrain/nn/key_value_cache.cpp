@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ringtrain/core/integers.h"
+#include "ringtrain/device/ops/op.h"
 
 namespace ringtrain {
 namespace {
@@ -94,7 +95,7 @@ Tensor KeyValueCache::gathered(const Tensor& first, const Tensor& second,
   const auto room = static_cast<int64_t>(std::bit_ceil<uint64_t>(indices.rows()));
   Tensor output = backend_.allocate(second.dtype(), {room, second.columns()})
                       .slice(0, {indices.rows(), second.columns()});
-  backend_.gather_rows({first, second, indices, output});
+  backend_.run(ops::GatherRows{first, second, indices, output});
   return output;
 }
 

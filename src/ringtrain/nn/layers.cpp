@@ -24,6 +24,10 @@ Tensor timing_signal(Backend& backend, int64_t positions, int64_t width) {
   return to_device(backend, signal, {positions, width});
 }
 
+Parameter* bias_for(Parameters& parameters, const std::string& name, int64_t size, bool wanted) {
+  return wanted ? &parameters.declare(name + "/bias", {size}, Initializer::constant(0)) : nullptr;
+}
+
 Dense key_value_layer(Parameters& parameters, const std::string& name, int64_t width,
                       int64_t key_width, double initializer_gain) {
   // This gives the variance that keys and values would have as two separate matrices.
@@ -38,8 +42,7 @@ Dense::Dense(Parameters& parameters, const std::string& name, int64_t in, int64_
              Options options)
     : weight_(parameters.declare(name + "/weight", {out, in},
                                  Initializer::glorot(in, out, options.initializer_gain))),
-      bias_(options.bias ? &parameters.declare(name + "/bias", {out}, Initializer::constant(0))
-                         : nullptr) {}
+      bias_(bias_for(parameters, name, out, options.bias)) {}
 
 DeferredBias Dense::with_deferred_bias(Tape& tape, const Variable& input) const {
   if (!tape.backend().info().uses(FastPath::fused_bias)) return {(*this)(tape, input)};
@@ -52,7 +55,7 @@ Conv2d::Conv2d(Parameters& parameters, const std::string& name, int64_t in, int6
       weight_(parameters.declare(name + "/weight", {out, options.size, options.size, in},
                                  Initializer::glorot(in * options.size * options.size,
                                                      out * options.size * options.size))),
-      bias_(parameters.declare(name + "/bias", {out}, Initializer::constant(0))) {}
+      bias_(bias_for(parameters, name, out, options.bias)) {}
 
 LayerNorm::LayerNorm(Parameters& parameters, const std::string& name, int64_t width,
                      float norm_epsilon)
@@ -60,8 +63,23 @@ LayerNorm::LayerNorm(Parameters& parameters, const std::string& name, int64_t wi
       bias(parameters.declare(name + "/bias", {width}, Initializer::constant(0))),
       epsilon(norm_epsilon) {}
 
+RmsNorm::RmsNorm(Parameters& parameters, const std::string& name, int64_t width, float norm_epsilon)
+    : gain(parameters.declare(name + "/gain", {width}, Initializer::constant(1))),
+      epsilon(norm_epsilon) {}
+
+GroupNorm::GroupNorm(Parameters& parameters, const std::string& name, int64_t groups,
+                     int64_t channels, float epsilon)
+    : groups_(groups), affine_(parameters, name, channels, epsilon) {
+  if (groups < 1 || channels % groups != 0) {
+    refuse(name, " cannot divide ", channels, " channels into ", groups,
+           " groups. Make the channels a multiple of the groups.");
+  }
+}
+
 void ResidualStream::operator+=(Variable branch) {
-  require(!waiting_.value, "a residual stream needs a norm between two additions");
+  require(!waiting_.value,
+          "a residual stream needs a norm between two additions. Join the two branches with add() "
+          "first.");
   waiting_ = std::move(branch);
 }
 
@@ -110,7 +128,7 @@ TiedEmbedding::TiedEmbedding(Parameters& parameters, const std::string& name, in
 
 Variable TiedEmbedding::embed(Tape& tape, const PackedText& text, float dropout_rate) {
   const int64_t width = table_.shape.columns();
-  // Evaluation takes sequences of any length. The least size covers every set's max_length.
+  // Evaluation takes sequences of any length. The minimum covers every set's max_length.
   const int64_t positions = std::max<int64_t>(text.sequences.longest, 256);
   if (timing_.rows() < positions) {
     timing_ = timing_signal(tape.backend(), std::bit_ceil<uint64_t>(positions), width);

@@ -45,31 +45,65 @@ class Conv2d {
     int64_t size = 3;
     int64_t stride = 1;
     int64_t padding = 0;
+    bool bias = true;
   };
 
   Conv2d(Parameters& parameters, const std::string& name, int64_t in, int64_t out, Options options);
 
-  Variable operator()(Tape& tape, const Variable& input, Activation activation) const {
-    return convolution(tape, input, weight_, &bias_, options_.stride, options_.padding, activation);
+  Variable operator()(Tape& tape, const Variable& input, Activation activation = Activation::none,
+                      const Dropout& dropout = {}) const {
+    return convolution(tape, input, weight_, bias_, options_.stride, options_.padding, activation,
+                       dropout);
   }
-  /// With max pooling, in one op.
+  /// With max pooling, in one op where the backend has one.
   Variable pooled(Tape& tape, const Variable& input, Activation activation, int64_t window) const {
-    return pooled_convolution(tape, input, weight_, &bias_, options_.stride, options_.padding,
+    return pooled_convolution(tape, input, weight_, bias_, options_.stride, options_.padding,
                               activation, window);
   }
 
  private:
   Options options_;
   Parameter& weight_;
-  Parameter& bias_;
+  Parameter* bias_;
 };
 
 struct LayerNorm {
-  LayerNorm(Parameters& parameters, const std::string& name, int64_t width, float norm_epsilon);
+  LayerNorm(Parameters& parameters, const std::string& name, int64_t width,
+            float norm_epsilon = 1e-5F);
+
+  Variable operator()(Tape& tape, const Variable& input) const {
+    return layer_norm(tape, input, gain, bias, epsilon);
+  }
 
   Parameter& gain;
   Parameter& bias;
   float epsilon;
+};
+
+struct RmsNorm {
+  RmsNorm(Parameters& parameters, const std::string& name, int64_t width,
+          float norm_epsilon = 1e-5F);
+
+  Variable operator()(Tape& tape, const Variable& input) const {
+    return rms_norm(tape, input, gain, epsilon);
+  }
+
+  Parameter& gain;
+  float epsilon;
+};
+
+class GroupNorm {
+ public:
+  GroupNorm(Parameters& parameters, const std::string& name, int64_t groups, int64_t channels,
+            float epsilon = 1e-5F);
+
+  Variable operator()(Tape& tape, const Variable& input) const {
+    return group_norm(tape, input, groups_, affine_.gain, affine_.bias, affine_.epsilon);
+  }
+
+ private:
+  int64_t groups_;
+  LayerNorm affine_;
 };
 
 /// The running sum of a pre-norm transformer: `stream += block(stream.normed(norm))`.
@@ -108,14 +142,19 @@ class MultiHeadAttention {
   Variable operator()(Tape& tape, const Variable& input, const Variable& memory,
                       const AttentionPattern& pattern, const Dropout& dropout) const;
 
-  // The same in two parts, for a decoder that keeps the keys and values.
+  // The same in two parts, for a decoder that caches the keys and values.
   Variable keys_and_values(Tape& tape, const Variable& memory) const {
     return key_value_(tape, memory);
   }
-  Variable recall(Tape& tape, const Variable& input, const Variable& kept,
+  Variable cached(Tape& tape, const Variable& input, const Variable& cache,
                   const AttentionPattern& pattern) const {
     return output_(
-        tape, attention(tape, query_(tape, input), kept, pattern, heads_, {}, key_value_heads_));
+        tape, attention(tape, query_(tape, input), cache, pattern, heads_, {}, key_value_heads_));
+  }
+  /// The released name of cached().
+  Variable recall(Tape& tape, const Variable& input, const Variable& cache,
+                  const AttentionPattern& pattern) const {
+    return cached(tape, input, cache, pattern);
   }
 
  private:

@@ -3,8 +3,10 @@
 #include <vector>
 
 #include "ringtrain/core/error.h"
+#include "ringtrain/nn/batch.h"
 #include "ringtrain/nn/decoder.h"
-#include "ringtrain/nn/ops.h"
+#include "ringtrain/nn/loss.h"
+#include "ringtrain/nn/tape.h"
 
 namespace ringtrain {
 
@@ -14,7 +16,7 @@ class Model {
   virtual ~Model() = default;
 
   virtual Loss forward(Tape& tape, const Batch& batch) = 0;
-  /// Of the matrix products and convolutions in a forward and a backward pass, for benchmarks.
+  /// Of the GEMMs and convolutions in a forward and a backward pass, for benchmarks.
   virtual double flops(const Examples& /*examples*/) const { return 0; }
   /// For `decode` on text. `offsets` are the inputs', on the host.
   virtual std::unique_ptr<Decoder> start_decoding(const Tape& /*tape*/,

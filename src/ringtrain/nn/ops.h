@@ -1,13 +1,20 @@
 #pragma once
 
 #include "ringtrain/nn/batch.h"
-#include "ringtrain/nn/tape.h"
+#include "ringtrain/nn/loss.h"
+#include "ringtrain/nn/ops/elementwise.h"
+#include "ringtrain/nn/ops/norm.h"
+#include "ringtrain/nn/ops/pool.h"
 
-/// The Backend's ops on a tape: each runs its forward half and records its backward one.
-/// Formulas and shapes are in device/operands.h.
+/// Differentiable ops: each runs its forward half, and records its backward half on the tape.
+/// docs/layers.md is the reference, and device/ops/ has the formulas.
+///
+/// The small ops are in ops/. They are templates so that a program's own function of the same name
+/// and signature is chosen over them, and is not ambiguous. This file declares the fused ops.
 namespace ringtrain {
 
 /// `bias` may be null.
+/// Like all layers, it converts its input to the compute type.
 Variable linear(Tape& tape, const Variable& input, Parameter& weight, Parameter* bias,
                 Activation activation = Activation::none, const Dropout& dropout = {});
 /// Whether the weights have as many columns, and `lower` lies right after `upper` in memory.
@@ -15,13 +22,11 @@ bool are_stacked(const Parameter& upper, const Parameter& lower);
 /// The outputs of two stacked weights side by side, from one GEMM.
 Variable stacked_linear(Tape& tape, const Variable& input, Parameter& upper, Parameter& lower);
 Variable convolution(Tape& tape, const Variable& input, Parameter& weight, Parameter* bias,
-                     int64_t stride, int64_t padding, Activation activation);
+                     int64_t stride, int64_t padding, Activation activation,
+                     const Dropout& dropout = {});
 /// A convolution and the max_pool of its output.
 Variable pooled_convolution(Tape& tape, const Variable& input, Parameter& weight, Parameter* bias,
                             int64_t stride, int64_t padding, Activation activation, int64_t window);
-Variable max_pool(Tape& tape, const Variable& input, int64_t window);
-/// [rows, ...] as [rows, columns], without a copy.
-Variable flatten(const Variable& input);
 
 Variable embedding(Tape& tape, const PackedText& text, Parameter& table, const Tensor& timing,
                    float scale, const Dropout& dropout);
@@ -48,17 +53,10 @@ Variable attention(Tape& tape, const Variable& query, const Variable& key_value,
                    const AttentionPattern& pattern, int64_t heads, const Dropout& dropout,
                    int64_t key_value_heads = 0);
 
-/// A batch's loss, row by row and on the device.
-struct Loss {
-  Tensor scores;
-  Tensor labels;
-  Sequences sequences;  ///< For text
-  Tensor predictions;   ///< Each row's best class; not in training
-};
-
-/// Uses up `logits`, whose memory then holds their gradient. `classes` defaults to all columns.
-Loss softmax_cross_entropy(Tape& tape, const Variable& logits, const Tensor& labels,
-                           float smoothing = 0, int64_t classes = 0);
+/// `classes` defaults to all columns. If nothing else can read the logits, as when they come
+/// straight from a layer, their memory is reused for their gradient.
+Loss softmax_cross_entropy(Tape& tape, Variable logits, const Tensor& labels, float smoothing = 0,
+                           int64_t classes = 0);
 
 /// The same loss of linear(input, weight), for a large vocabulary. It takes a block of rows at a
 /// time through the forward and the backward ops, so the logits are never held whole.

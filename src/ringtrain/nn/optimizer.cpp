@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "ringtrain/device/ops/op.h"
 #include "ringtrain/device/transfer.h"
 
 namespace ringtrain {
@@ -63,13 +64,15 @@ void Optimizer::update(int64_t step) {
 const Tensor& Optimizer::sum_squares() {
   bool add = false;
   for (const FlatRange& range : state_.ranges()) {
-    backend_.sum_squares(range.within(parameters_.gradients()),
-                         {.tensor = sum_of_squares_, .add = std::exchange(add, true)});
+    backend_.run(ops::SumSquares{range.within(parameters_.gradients()),
+                                 {.tensor = sum_of_squares_, .add = std::exchange(add, true)}});
   }
   return sum_of_squares_;
 }
 
-void Optimizer::decide() { backend_.guard_update(sum_of_squares_, settings_.clip_norm, guard_); }
+void Optimizer::decide() {
+  backend_.run(ops::GuardUpdate{sum_of_squares_, settings_.clip_norm, guard_});
+}
 
 void Optimizer::update_range(size_t range, int64_t step) {
   if (settings_.kind == OptimizerSettings::Kind::adafactor) {
@@ -89,32 +92,33 @@ void Optimizer::update_factored(const Parameter& parameter, int64_t step) {
     return flat ? flat.slice(parameter.offset, {rows, columns}) : Tensor();
   };
   const Tensor& factors = state_.factors_of(parameter);
-  backend_.adafactor(
-      {.weight = part(parameters_.weights()),
-       .bf16_weight = part(parameters_.bf16_weights()),
-       .gradient = part(parameters_.gradients()),
-       .guard = guard_,
-       .learning_rate = static_cast<float>(learning_rate(step)),
-       .l2 = parameter.decays() ? settings_.weight_decay : 0},
-      {.rows = factors.slice(0, {rows}),
-       .columns = factors.slice(rows, {columns}),
-       .decay = static_cast<float>(1 - std::pow(step + 1, -settings_.memory_exponent)),
-       .clipping_threshold = settings_.clipping_threshold,
-       .scale_by_size = settings_.scale_by_size});
+  backend_.run(ops::Adafactor{
+      .update = {.weight = part(parameters_.weights()),
+                 .bf16_weight = part(parameters_.bf16_weights()),
+                 .gradient = part(parameters_.gradients()),
+                 .guard = guard_,
+                 .learning_rate = static_cast<float>(learning_rate(step)),
+                 .l2 = parameter.decays() ? settings_.weight_decay : 0},
+      .rows = factors.slice(0, {rows}),
+      .columns = factors.slice(rows, {columns}),
+      .decay = static_cast<float>(1 - std::pow(step + 1, -settings_.memory_exponent)),
+      .clipping_threshold = settings_.clipping_threshold,
+      .scale_by_size = settings_.scale_by_size});
 }
 
 void Optimizer::update_span(size_t range, const Span& span, int64_t step) {
   const auto part = [&](const Tensor& flat) { return span.range.within(flat); };
   const auto state = [&](const char* name) { return state_.at(name, range, span.range); };
   const bool decoupled = settings_.kind == OptimizerSettings::Kind::adamw;
-  const Update update{.weight = part(parameters_.weights()),
-                      .bf16_weight = part(parameters_.bf16_weights()),
-                      .gradient = part(parameters_.gradients()),
-                      .guard = guard_,
-                      .learning_rate = static_cast<float>(learning_rate(step)),
-                      .l2 = decoupled ? 0 : span.weight_decay};
+  const ops::Update update{.weight = part(parameters_.weights()),
+                           .bf16_weight = part(parameters_.bf16_weights()),
+                           .gradient = part(parameters_.gradients()),
+                           .guard = guard_,
+                           .learning_rate = static_cast<float>(learning_rate(step)),
+                           .l2 = decoupled ? 0 : span.weight_decay};
   if (settings_.kind == OptimizerSettings::Kind::momentum) {
-    backend_.momentum(update, {.velocity = state("velocity"),
+    backend_.run(ops::Momentum{.update = update,
+                               .velocity = state("velocity"),
                                .momentum = settings_.momentum,
                                .nesterov = settings_.nesterov});
     return;
@@ -122,7 +126,8 @@ void Optimizer::update_span(size_t range, const Span& span, int64_t step) {
   const auto correction = [&](double beta) {
     return static_cast<float>(1 - std::pow(beta, step + 1));
   };
-  backend_.adam(update, {.mean = state("mean"),
+  backend_.run(ops::Adam{.update = update,
+                         .mean = state("mean"),
                          .square = state("square"),
                          .beta1 = static_cast<float>(settings_.beta1),
                          .beta2 = static_cast<float>(settings_.beta2),

@@ -33,6 +33,10 @@ Destination Parameter::gradient_destination() {
   return {.tensor = gradient, .add = std::exchange(has_gradient, true)};
 }
 
+void Parameter::add_zero_gradient(Backend& backend) {
+  if (!gradient_destination().add) backend.fill_zero(gradient);
+}
+
 Parameter& Parameters::declare(std::string name, Shape shape, Initializer initializer,
                                int64_t rows_multiple) {
   require(std::ranges::find(all_, name, &Parameter::name) == all_.end(),

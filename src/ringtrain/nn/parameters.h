@@ -43,11 +43,13 @@ struct Parameter {
   Tensor within(const Tensor& flat) const { return flat.slice(offset, shape); }
   /// For a backward op: the step's first write overwrites, so nothing is zeroed first.
   Destination gradient_destination();
+  /// For a parameter that the loss does not depend on.
+  void add_zero_gradient(Backend& backend);
 };
 
 /// Where the flat buffers come from.
 struct FlatMemory {
-  enum class Role : uint8_t { weights, bf16_weights, gradients };
+  enum class Role : uint8_t { weights, bf16_weights, gradients, rounded_weights = bf16_weights };
 
   /// They are padded so that they can be cut into this many equal, aligned parts.
   int64_t parts = 1;
@@ -87,6 +89,8 @@ class Parameters {
   const Tensor& weights() const { return weights_; }
   /// Absent in fp32.
   const Tensor& bf16_weights() const { return bf16_weights_; }
+  /// The released name of bf16_weights().
+  const Tensor& rounded_weights() const { return bf16_weights_; }
   const Tensor& gradients() const { return gradients_; }
 
  private:

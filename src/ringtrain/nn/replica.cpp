@@ -1,8 +1,13 @@
 #include "ringtrain/nn/replica.h"
 
+#include "ringtrain/device/ops/op.h"
 #include "ringtrain/device/transfer.h"
 
 namespace ringtrain {
+
+void RunningTotals::add(const Loss& loss) {
+  backend_.run(ops::Tally{loss.scores, loss.labels, loss.sequences, sums_});
+}
 
 Totals RunningTotals::take() {
   Totals totals;
@@ -23,17 +28,25 @@ Replica::Replica(Backend& backend, std::unique_ptr<Model> model, DType compute, 
 
 void Replica::learn(const Examples& examples, int64_t step, int64_t global_count,
                     RunningTotals& totals, const std::function<void()>& after_backward_op) {
+  // An exception may have dropped the last tape before it ran its backward ops.
+  for (Parameter& parameter : parameters().all()) parameter.pending_uses = 0;
   Tape tape(backend_, compute_, 1 / static_cast<float>(global_count));
-  forward(tape, examples, step, totals);
+  const Loss loss = forward(tape, examples, step);
   const ProfilerRange range(backend_, "backward");
+  for (Parameter& parameter : parameters().all()) {
+    if (parameter.pending_uses == 0) parameter.add_zero_gradient(backend_);
+  }
   tape.backward(after_backward_op);
+  // Last, so that a micro-batch that is retried after an exception does not count twice.
+  if (loss.scores) totals.add(loss);
 }
 
 std::vector<int32_t> Replica::evaluate(const Examples& examples, RunningTotals& totals) {
   Tape tape(backend_, compute_, 0);
-  const Tensor predictions = forward(tape, examples, 0, totals).predictions;
-  if (!predictions) return {};
-  std::vector<int32_t> classes = to_host<int32_t>(backend_, predictions);
+  const Loss loss = forward(tape, examples, 0);
+  if (loss.scores) totals.add(loss);
+  if (!loss.predictions) return {};
+  std::vector<int32_t> classes = to_host<int32_t>(backend_, loss.predictions);
   if (const auto* text = std::get_if<TextExamples>(&examples))
     classes.resize(text->targets.tokens.size());
   return classes;
@@ -45,11 +58,12 @@ std::unique_ptr<Decoder> Replica::start_decoding(const TokenSequences& inputs) {
   return model_->start_decoding(Tape(backend_, compute_, 0), batch.inputs, inputs.offsets);
 }
 
-Loss Replica::forward(Tape& tape, const Examples& examples, int64_t step, RunningTotals& totals) {
+Loss Replica::forward(Tape& tape, const Examples& examples, int64_t step) {
   if (std::visit([](const auto& kind) { return kind.ids.empty(); }, examples)) return {};
   const ProfilerRange range(backend_, "forward");
   Loss loss = model_->forward(tape, loader_.load(examples, step));
-  totals.add(loss);
+  require(static_cast<bool>(loss.scores),
+          "the model's forward() must return the result of a loss op");
   return loss;
 }
 

@@ -10,7 +10,7 @@ class RunningTotals {
   explicit RunningTotals(Backend& backend)
       : backend_(backend), sums_(zeros(backend, DType::fp64, {Totals::fields})) {}
 
-  void add(const Loss& loss) { backend_.tally({loss.scores, loss.labels, loss.sequences, sums_}); }
+  void add(const Loss& loss);
   /// Waits for the device, and starts again from zero.
   Totals take();
 
@@ -31,7 +31,7 @@ class Replica {
   Parameters& parameters() const { return model_->parameters(); }
 
   /// Adds the examples' part of the gradient of a mean over `global_count` images or tokens.
-  /// A step begins with Parameters::forget_gradients().
+  /// A step begins with Parameters::forget_gradients(), and so does a retry after an exception.
   void learn(const Examples& examples, int64_t step, int64_t global_count, RunningTotals& totals,
              const std::function<void()>& after_backward_op = {});
   /// Gives the best class for each image or target token.
@@ -40,7 +40,7 @@ class Replica {
   std::unique_ptr<Decoder> start_decoding(const TokenSequences& inputs);
 
  private:
-  Loss forward(Tape& tape, const Examples& examples, int64_t step, RunningTotals& totals);
+  Loss forward(Tape& tape, const Examples& examples, int64_t step);
 
   Backend& backend_;
   std::unique_ptr<Model> model_;

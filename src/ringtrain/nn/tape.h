@@ -10,30 +10,47 @@ namespace ringtrain {
 
 /// Where the backward pass gathers the gradient of one activation. Copies share the place. It is
 /// apart from the value, so that a backward op keeps alive only the values that it needs.
+///
+/// It never writes to a tensor that something else can still read, but copies that first.
 class Gradient {
  public:
   /// One that nobody wants, as for the model's input.
   Gradient() = default;
   explicit Gradient(const Tensor& like)
-      : sum_(std::make_shared<Tensor>()), dtype_(like.dtype()), shape_(like.shape()) {}
+      : sum_(std::make_shared<Sum>()), dtype_(like.dtype()), shape_(like.shape()) {}
+
+  bool is_wanted() const { return sum_ != nullptr; }
+  /// Whether no backward op has given it anything so far.
+  bool is_zero() const { return !sum_ || !sum_->tensor; }
 
   /// For an op that can overwrite or add. Its tensor is absent if the gradient is not wanted.
   Destination destination(Backend& backend) const;
   /// For an op that can only overwrite: it fills fresh(), and passes that to add().
   Tensor fresh(Backend& backend) const { return backend.allocate(dtype_, shape_); }
+  /// The same `part` may be added to several gradients.
   void add(Backend& backend, const Tensor& part) const;
-  /// Hands over the finished sum.
+  /// Hands over the finished sum, which the caller may overwrite.
   Tensor take(Backend& backend) const;
+  /// The same for a caller that only reads it, which never needs a copy.
+  Tensor take_to_read(Backend& backend) const;
 
   Gradient reshaped(Shape shape) const;
 
   bool operator==(const Gradient&) const = default;
 
  private:
-  std::shared_ptr<Tensor> sum_;
+  struct Sum {
+    Tensor tensor;
+    bool may_be_shared = false;  ///< It came through add(), and has not been written since
+  };
+
+  std::shared_ptr<Sum> sum_;
   DType dtype_ = DType::fp32;
   Shape shape_;
 };
+
+/// The tensor itself if nothing else can read it, and otherwise a copy.
+Tensor writable(Backend& backend, Tensor tensor);
 
 /// An activation.
 struct Variable {
@@ -41,7 +58,7 @@ struct Variable {
   Gradient gradient;
 };
 
-/// Notes each op's backward step while the forward pass runs, and then runs them in reverse.
+/// Records each op's backward step while the forward pass runs, and then runs them in reverse.
 class Tape {
  public:
   /// Training, with gradients scaled by `loss_scale`; or, if that is zero, evaluation.
@@ -57,8 +74,13 @@ class Tape {
   Variable output(DType dtype, Shape shape) const;
   /// Dropout with a mask that no other op has; none in evaluation.
   Dropout dropout(float rate, const Tensor& row_keys);
-  /// `uses` are the parameters whose gradients `step` writes; null ones are passed over.
+  /// `uses` are the parameters whose gradients `step` writes; null ones are skipped.
   void record(std::vector<Parameter*> uses, std::function<void(Backend&)> step);
+  /// The same for an op with one output, whose gradient the step is given to read. The step does
+  /// not run if the loss does not depend on the output, or if nothing wants a gradient from it.
+  void record(const Variable& output, std::initializer_list<Gradient> inputs,
+              std::vector<Parameter*> uses,
+              std::function<void(Backend&, Tensor output_gradient)> step);
 
   /// Frees activations as it goes. `after_op` can start on the gradients that have become ready.
   void backward(const std::function<void()>& after_op);

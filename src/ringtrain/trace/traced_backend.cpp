@@ -1,5 +1,8 @@
 #include "ringtrain/trace/traced_backend.h"
 
+#include "ringtrain/device/forwarding_backend.h"
+#include "ringtrain/device/ops/op.h"
+
 namespace ringtrain {
 namespace {
 
@@ -35,130 +38,77 @@ class TracedEvent final : public Event {
   std::shared_ptr<SpanRecorder> recorder_;
 };
 
-class TracedBackend final : public Backend {
+// The timeline shows the shapes of an op's main input and of its main result.
+
+const Tensor& tensor_of(const Tensor& tensor) { return tensor; }
+const Tensor& tensor_of(const Destination& destination) { return destination.tensor; }
+
+template <class Operands>
+Shape input_shape(const Operands& op) {
+  if constexpr (requires { op.input; }) {
+    return op.input.shape();
+  } else if constexpr (requires { op.left; }) {
+    return op.left.shape();
+  } else if constexpr (requires { op.logits; }) {
+    return op.logits.shape();
+  } else if constexpr (requires { op.update; }) {
+    return op.update.weight.shape();
+  } else {
+    return {};
+  }
+}
+
+Shape input_shape(const ops::PooledConvolution& op) { return op.convolution.input.shape(); }
+Shape input_shape(const ops::Embedding& op) { return op.table.shape(); }
+Shape input_shape(const ops::ResidualNorm& op) { return op.sum.shape(); }
+Shape input_shape(const ops::Attention& op) { return op.key_value.shape(); }
+Shape input_shape(const ops::Tally& op) { return op.scores.shape(); }
+
+template <class Operands>
+std::pair<Shape, Shape> shapes_of(const Operands& op) {
+  if constexpr (requires { op.gradients; }) {
+    return {input_shape(op.forward), op.gradients.output.shape()};
+  } else if constexpr (requires { op.output_gradient; }) {
+    return {input_shape(op.forward), op.output_gradient.shape()};
+  } else if constexpr (requires { op.output; }) {
+    return {input_shape(op), tensor_of(op.output).shape()};
+  } else {
+    return {input_shape(op), {}};
+  }
+}
+
+class TracedBackend final : public ForwardingBackend {
  public:
   TracedBackend(std::unique_ptr<Backend> device, std::shared_ptr<SpanRecorder> recorder)
-      : device_(std::move(device)), recorder_(std::move(recorder)) {}
+      : ForwardingBackend(*device), owned_(std::move(device)), recorder_(std::move(recorder)) {}
 
-  const DeviceInfo& info() const override { return device_->info(); }
-  std::string check_precision(DType compute) const override {
-    return device_->check_precision(compute);
-  }
-  void disable(FastPath path) override { device_->disable(path); }
-  MemoryUse memory_use() const override { return device_->memory_use(); }
-  std::unique_ptr<Timer> make_timer() override { return device_->make_timer(); }
-  Tensor allocate(DType dtype, Shape shape) override { return device_->allocate(dtype, shape); }
-  Tensor allocate_pinned(DType dtype, Shape shape) override {
-    return device_->allocate_pinned(dtype, shape);
-  }
   std::unique_ptr<Event> make_event() override {
-    if (info().host_memory) return device_->make_event();
-    return std::make_unique<TracedEvent>(device_->make_event(), recorder_);
-  }
-  std::vector<std::byte> new_group_id() override { return device_->new_group_id(); }
-  std::unique_ptr<DeviceCollectives> join_group(const CollectiveGroup& group) override {
-    return device_->join_group(group);
+    if (info().host_memory) return ForwardingBackend::make_event();
+    return std::make_unique<TracedEvent>(ForwardingBackend::make_event(), recorder_);
   }
 
   void begin_range(const char* name) override {
     recorder_->begin(name);
-    device_->begin_range(name);
+    ForwardingBackend::begin_range(name);
   }
   void end_range() override {
-    device_->end_range();
+    ForwardingBackend::end_range();
     recorder_->end();
   }
 
   void copy(const Tensor& from, const Tensor& to, Stream stream) override {
-    traced(__func__, from, to)->copy(from, to, stream);
-  }
-  void fill_zero(const Tensor& values) override { traced(__func__, {}, values)->fill_zero(values); }
-  void convert(const Tensor& from, float scale, const Destination& to) override {
-    traced(__func__, from, to.tensor)->convert(from, scale, to);
-  }
-  void linear(const Linear& op) override { traced(__func__, op.input, op.output)->linear(op); }
-  void linear_backward(const Linear& op, const LayerGradients& gradients) override {
-    traced(__func__, op.input, gradients.output)->linear_backward(op, gradients);
-  }
-  void convolution(const Convolution& op) override {
-    traced(__func__, op.input, op.output)->convolution(op);
-  }
-  void convolution_backward(const Convolution& op, const LayerGradients& gradients) override {
-    traced(__func__, op.input, gradients.output)->convolution_backward(op, gradients);
-  }
-  void max_pool(const MaxPool& op) override { traced(__func__, op.input, op.output)->max_pool(op); }
-  void max_pool_backward(const MaxPool& op, const Tensor& output_gradient,
-                         const Tensor& input_gradient) override {
-    traced(__func__, op.input, output_gradient)
-        ->max_pool_backward(op, output_gradient, input_gradient);
-  }
-  Tensor pooled_convolution(const PooledConvolution& op) override {
-    return traced(__func__, op.convolution.input, op.output)->pooled_convolution(op);
-  }
-  void pooled_convolution_backward(const PooledConvolution& op, const Tensor& notes,
-                                   const LayerGradients& gradients) override {
-    traced(__func__, op.convolution.input, gradients.output)
-        ->pooled_convolution_backward(op, notes, gradients);
-  }
-  void embedding(const Embedding& op) override {
-    traced(__func__, op.table, op.output)->embedding(op);
-  }
-  void embedding_backward(const Embedding& op, const Tensor& output_gradient,
-                          const Destination& table_gradient) override {
-    traced(__func__, op.table, output_gradient)
-        ->embedding_backward(op, output_gradient, table_gradient);
-  }
-  void residual_norm(const ResidualNorm& op) override {
-    traced(__func__, op.residual, op.output)->residual_norm(op);
-  }
-  void residual_norm_backward(const ResidualNorm& op,
-                              const ResidualNormGradients& gradients) override {
-    traced(__func__, op.sum, gradients.output)->residual_norm_backward(op, gradients);
-  }
-  void attention(const Attention& op) override {
-    traced(__func__, op.key_value, op.output)->attention(op);
-  }
-  void attention_backward(const Attention& op, const AttentionGradients& gradients) override {
-    traced(__func__, op.key_value, gradients.output)->attention_backward(op, gradients);
-  }
-  void softmax_cross_entropy(const SoftmaxCrossEntropy& op) override {
-    traced(__func__, op.logits)->softmax_cross_entropy(op);
-  }
-  void tally(const Tally& op) override { traced(__func__, op.scores)->tally(op); }
-  void best_classes(const BestClasses& op) override {
-    traced(__func__, op.logits)->best_classes(op);
-  }
-  void gather_rows(const GatherRows& op) override { traced(__func__, op.output)->gather_rows(op); }
-  void sum_squares(const Tensor& values, const Destination& sum) override {
-    traced(__func__, values)->sum_squares(values, sum);
-  }
-  void guard_update(const Tensor& sum_of_squares, float clip_norm, const Tensor& guard) override {
-    traced(__func__, {})->guard_update(sum_of_squares, clip_norm, guard);
-  }
-  void adam(const Update& update, const Adam& rule) override {
-    traced(__func__, update.weight)->adam(update, rule);
-  }
-  void momentum(const Update& update, const Momentum& rule) override {
-    traced(__func__, update.weight)->momentum(update, rule);
-  }
-  void adafactor(const Update& update, const Adafactor& rule) override {
-    traced(__func__, update.weight)->adafactor(update, rule);
+    const OpenSpan span(*recorder_, "copy", from.shape(), to.shape());
+    ForwardingBackend::copy(from, to, stream);
   }
 
  private:
-  /// The device, under a span that lasts to the end of the statement.
-  struct Call {
-    OpenSpan span;
-    Backend* device;
-
-    Backend* operator->() const { return device; }
-  };
-
-  Call traced(const char* name, const Tensor& input, const Tensor& output = {}) {
-    return {{*recorder_, name, input.shape(), output.shape()}, device_.get()};
+  void execute(const ops::Op& op) override {
+    const auto [input, output] = op.visit([](const auto& operands) { return shapes_of(operands); });
+    const OpenSpan span(*recorder_, op.name(), input, output);
+    ForwardingBackend::execute(op);
   }
 
-  std::unique_ptr<Backend> device_;
+  std::unique_ptr<Backend> owned_;
   std::shared_ptr<SpanRecorder> recorder_;
 };
 

@@ -1,6 +1,6 @@
-set(kernels adafactor.cpp attention.cpp convolution.cpp direct_convolution.cpp embedding.cpp gemm.cpp
-  layer.cpp linear.cpp loss.cpp memory.cpp norm.cpp optimizer.cpp packing.cpp pool.cpp rows.cpp
-  small_gemm.cpp team.cpp tile.cpp)
+set(kernels adafactor.cpp attention.cpp convolution.cpp direct_convolution.cpp elementwise.cpp
+  embedding.cpp gemm.cpp layer.cpp linear.cpp loss.cpp norm.cpp optimizer.cpp packing.cpp pool.cpp
+  residual_norm.cpp rows.cpp small_gemm.cpp team.cpp tile.cpp)
 target_sources(ringtrain PRIVATE ${kernels} cpu_backend.cpp primitives.cpp processor.cpp)
 target_link_libraries(ringtrain PRIVATE deps::dnnl OpenMP::OpenMP_CXX)
 

@@ -2,12 +2,14 @@
 #include <numeric>
 
 #include "ringtrain/backends/cpu/floats.h"
-#include "ringtrain/backends/cpu/ops.h"
+#include "ringtrain/backends/cpu/kernels.h"
 
 namespace ringtrain::cpu {
+namespace {
 
 // Three passes, since each needs a sum over all of the one before.
-void CpuBackend::adafactor(const Update& update, const Adafactor& rule) {
+void adafactor(CpuBackend& cpu, const Adafactor& rule) {
+  const Update& update = rule.update;
   const auto& guard = *reinterpret_cast<UpdateGuard*>(update.guard.data<double>());
   if (guard.skipped_in_a_row != 0) return;
   const int64_t rows = update.weight.rows();
@@ -22,13 +24,13 @@ void CpuBackend::adafactor(const Update& update, const Adafactor& rule) {
   const auto blend = [&](float& mean, float square) {
     mean = rule.decay * mean + (1 - rule.decay) * (square + Adafactor::min_square);
   };
-  const Tensor row_sums = allocate(DType::fp64, {rows});
+  const Tensor row_sums = cpu.allocate(DType::fp64, {rows});
   auto* sums = row_sums.data<double>();
   const auto mean_of_sums = [&] {
     return std::reduce(sums, sums + rows) / static_cast<double>(rows * columns);
   };
 
-  const Team team(resources_, {rows, columns, columns});
+  const Team team(cpu.resources(), {rows, columns, columns});
   team.run([&](const Part& part) {
     float* squares = part.scratch;
     std::fill_n(squares, columns, 0.0F);
@@ -46,7 +48,7 @@ void CpuBackend::adafactor(const Update& update, const Adafactor& rule) {
   const double size =
       rule.scale_by_size ? std::max<double>(std::sqrt(mean_of_sums()), Adafactor::min_size) : 1;
   const float* squares = team.add_up(columns);
-  const Tensor column_factors = allocate(DType::fp32, {columns});
+  const Tensor column_factors = cpu.allocate(DType::fp32, {columns});
   auto* factors = column_factors.data<float>();
   const auto root_of_mean =
       static_cast<float>(std::sqrt(std::reduce(of_rows, of_rows + rows, 0.0) / rows));
@@ -80,5 +82,9 @@ void CpuBackend::adafactor(const Update& update, const Adafactor& rule) {
     }
   });
 }
+
+}  // namespace
+
+void add_adafactor_kernels(Kernels& kernels) { kernels.add(adafactor); }
 
 }  // namespace ringtrain::cpu

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "ringtrain/backends/cpu/floats.h"
-#include "ringtrain/backends/cpu/ops.h"
+#include "ringtrain/backends/cpu/kernels.h"
 #include "ringtrain/backends/cpu/small_gemm.h"
 #include "ringtrain/core/integers.h"
 
@@ -242,29 +242,33 @@ Tensor padding_rows(const Tensor& tensor, const Sequences& sequences) {
   return tensor.slice(used * tensor.columns(), {tensor.rows() - used, tensor.columns()});
 }
 
-}  // namespace
-
-void CpuBackend::attention(const Attention& op) {
+void attention(CpuBackend& cpu, const Attention& op) {
   const Floats output(op.output);
-  Team(resources_, Head::loop(op)).run([&](const Part& part) {
-    Head head(op, resources_.vectors, part.scratch);
+  Team(cpu.resources(), Head::loop(op)).run([&](const Part& part) {
+    Head head(op, cpu.resources().vectors, part.scratch);
     for (int64_t item = part.begin; item < part.end; ++item) head.forward(item, output);
   });
-  fill_zero(padding_rows(op.output, op.queries));
+  cpu.fill_zero(padding_rows(op.output, op.queries));
 }
 
-void CpuBackend::attention_backward(const Attention& op, const AttentionGradients& gradients) {
+void attention_backward(CpuBackend& cpu, const AttentionBackward& backward) {
+  const Attention& op = backward.forward;
+  const AttentionGradients& gradients = backward.gradients;
   const Floats given(gradients.output);
   const Floats query(gradients.query_holder());
   const Floats key_value(gradients.key_value);
-  Team(resources_, Head::loop(op)).run([&](const Part& part) {
-    Head head(op, resources_.vectors, part.scratch);
+  Team(cpu.resources(), Head::loop(op)).run([&](const Part& part) {
+    Head head(op, cpu.resources().vectors, part.scratch);
     for (int64_t item = part.begin; item < part.end; ++item) {
       head.backward(item, given, query, key_value);
     }
   });
-  if (gradients.query) fill_zero(padding_rows(gradients.query, op.queries));
-  fill_zero(padding_rows(gradients.key_value, op.keys));
+  if (gradients.query) cpu.fill_zero(padding_rows(gradients.query, op.queries));
+  cpu.fill_zero(padding_rows(gradients.key_value, op.keys));
 }
+
+}  // namespace
+
+void add_attention_kernels(Kernels& kernels) { kernels.add(attention, attention_backward); }
 
 }  // namespace ringtrain::cpu

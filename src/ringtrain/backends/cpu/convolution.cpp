@@ -1,63 +1,76 @@
 #include "ringtrain/backends/cpu/direct_convolution.h"
-#include "ringtrain/backends/cpu/ops.h"
+#include "ringtrain/backends/cpu/kernels.h"
 
 namespace ringtrain::cpu {
 namespace {
 
 PooledConvolution unpooled(const Convolution& op) { return {op, 1, op.output}; }
 
-}  // namespace
-
-void CpuBackend::convolution(const Convolution& op) {
+void convolution(CpuBackend& cpu, const Convolution& op) {
   if (op.input.rows() == 0) return;
   if (DirectConvolution::suits(unpooled(op))) {
-    DirectConvolution(resources_, unpooled(op)).forward();
+    DirectConvolution(cpu.resources(), unpooled(op)).forward();
     return;
   }
-  from_library({op.output}, false, [&](const Destination& output) {
+  cpu.from_library({op.output}, false, [&](const Destination& output) {
     Convolution given = op;
-    given.input = for_library(op.input);
-    given.weight = for_library(op.weight);
+    given.input = cpu.for_library(op.input);
+    given.weight = cpu.for_library(op.weight);
     given.output = output.tensor;
-    primitives_.convolve(given);
+    cpu.primitives().convolve(given);
   });
 }
 
-void CpuBackend::convolution_backward(const Convolution& op, const LayerGradients& gradients) {
-  if (op.input.rows() == 0) return zero_parameter_gradients(gradients);
+void convolution_backward(CpuBackend& cpu, const ConvolutionBackward& backward) {
+  const Convolution& op = backward.forward;
+  const LayerGradients& gradients = backward.gradients;
+  if (op.input.rows() == 0) return cpu.zero_parameter_gradients(gradients);
   if (DirectConvolution::suits(unpooled(op)) && !gradients.input.tensor) {
-    return DirectConvolution(resources_, unpooled(op)).backward({}, gradients);
+    return DirectConvolution(cpu.resources(), unpooled(op)).backward(gradients);
   }
-  undo_activation(op.activation, 0, op.output, gradients);
-  const Tensor gradient = for_library(gradients.output);
-  const Convolution given{.input = for_library(op.input),
-                          .weight = for_library(op.weight),
+  cpu.undo_activation(op.activation, 0, op.output, gradients);
+  const Tensor gradient = cpu.for_library(gradients.output);
+  const Convolution given{.input = cpu.for_library(op.input),
+                          .weight = cpu.for_library(op.weight),
                           .stride = op.stride,
                           .padding = op.padding};
-  from_library(gradients.weight, false, [&](const Destination& result) {
-    primitives_.convolve_backward_to_weight(given, gradient, result.tensor);
+  cpu.from_library(gradients.weight, false, [&](const Destination& result) {
+    cpu.primitives().convolve_backward_to_weight(given, gradient, result.tensor);
   });
   if (!gradients.input.tensor) return;
-  from_library(gradients.input, false, [&](const Destination& result) {
-    primitives_.convolve_backward_to_input(given, gradient, result.tensor);
+  cpu.from_library(gradients.input, false, [&](const Destination& result) {
+    cpu.primitives().convolve_backward_to_input(given, gradient, result.tensor);
   });
 }
 
-Tensor CpuBackend::pooled_convolution(const PooledConvolution& op) {
-  if (!DirectConvolution::suits(op)) return Backend::pooled_convolution(op);
-  return DirectConvolution(resources_, op).forward();
+void pooled_convolution(CpuBackend& cpu, const PooledConvolution& op) {
+  DirectConvolution(cpu.resources(), op).forward();
 }
 
-void CpuBackend::pooled_convolution_backward(const PooledConvolution& op, const Tensor& notes,
-                                             const LayerGradients& gradients) {
-  if (!DirectConvolution::suits(op)) {
-    return Backend::pooled_convolution_backward(op, notes, gradients);
-  }
-  if (!gradients.input.tensor) return DirectConvolution(resources_, op).backward(notes, gradients);
-  // Few channels after the first layer are rare enough to compute the forward ops again.
-  PooledConvolution again = op;
-  again.output = allocate(op.output.dtype(), op.output.shape());
-  Backend::pooled_convolution_backward(again, Backend::pooled_convolution(again), gradients);
+void pooled_convolution_backward(CpuBackend& cpu, const PooledConvolutionBackward& backward) {
+  const PooledConvolution& op = backward.forward;
+  const LayerGradients& gradients = backward.gradients;
+  if (!gradients.input.tensor) return DirectConvolution(cpu.resources(), op).backward(gradients);
+  // Few channels after the first layer are rare enough to compute the convolution again.
+  Convolution again = op.convolution;
+  again.output = cpu.allocate(op.output.dtype(), again.output_shape());
+  convolution(cpu, again);
+  LayerGradients before_pooling = gradients;
+  before_pooling.output = cpu.allocate(op.output.dtype(), again.output_shape());
+  cpu.run(PoolBackward{op.pool_of(again.output), gradients.output, {before_pooling.output}});
+  convolution_backward(cpu, {again, before_pooling});
+}
+
+}  // namespace
+
+void add_convolution_kernels(Kernels& kernels) {
+  kernels.add(convolution, convolution_backward);
+  kernels.add_if(pooled_convolution, [](CpuBackend&, const PooledConvolution& op) {
+    return DirectConvolution::suits(op);
+  });
+  kernels.add_if(pooled_convolution_backward, [](CpuBackend&, const PooledConvolutionBackward& op) {
+    return DirectConvolution::suits(op.forward);
+  });
 }
 
 }  // namespace ringtrain::cpu

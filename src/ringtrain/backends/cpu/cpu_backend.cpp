@@ -1,6 +1,7 @@
 #include "ringtrain/backends/cpu/cpu_backend.h"
 
-#include "ringtrain/backends/cpu/ops.h"
+#include "ringtrain/backends/cpu/kernels.h"
+#include "ringtrain/backends/reference/kernels.h"
 #include "ringtrain/core/environment.h"
 #include "ringtrain/core/error.h"
 
@@ -27,18 +28,41 @@ bool choose_own_gemms(VectorLevel level) {
   return read_switch("RINGTRAIN_CPU_OWN_PRODUCTS").value_or(level != VectorLevel::baseline);
 }
 
+Kernels collect_kernels() {
+  Kernels kernels;
+  add_adafactor_kernels(kernels);
+  add_attention_kernels(kernels);
+  add_convolution_kernels(kernels);
+  add_elementwise_kernels(kernels);
+  add_embedding_kernels(kernels);
+  add_linear_kernels(kernels);
+  add_loss_kernels(kernels);
+  add_norm_kernels(kernels);
+  add_optimizer_kernels(kernels);
+  add_pool_kernels(kernels);
+  add_residual_norm_kernels(kernels);
+  add_row_kernels(kernels);
+  return kernels;
+}
+
 }  // namespace
 
-CpuBackend::CpuBackend(const BackendOptions& options, CpuGemms products)
+CpuBackend::CpuBackend(const BackendOptions& options, CpuGemms gemms)
     : HostBackend(options),
+      kernels_(collect_kernels()),
       resources_{.memory = *this, .threads = options.threads, .vectors = choose_vector_level()},
       primitives_(resources_),
       native_bf16_(choose_native_bf16(primitives_.bf16_support())),
-      own_gemms_(products == CpuGemms::fastest && choose_own_gemms(resources_.vectors)),
+      own_gemms_(gemms == CpuGemms::fastest && choose_own_gemms(resources_.vectors)),
       info_{.kind = "cpu",
             .name = processor_name(),
             .libraries = {{"oneDNN", Primitives::version()}}} {
   require(options.threads >= 1, "the CPU backend needs a thread, and was given ", options.threads);
+}
+
+void CpuBackend::execute(const Op& op) {
+  if (supports(op)) return kernels_.run(*this, op);
+  reference::all_kernels().run(op);
 }
 
 std::string CpuBackend::check_precision(DType compute) const {
@@ -55,8 +79,8 @@ std::string CpuBackend::check_precision(DType compute) const {
 
 }  // namespace cpu
 
-std::unique_ptr<Backend> make_cpu_backend(const BackendOptions& options, CpuGemms products) {
-  return std::make_unique<cpu::CpuBackend>(options, products);
+std::unique_ptr<Backend> make_cpu_backend(const BackendOptions& options, CpuGemms gemms) {
+  return std::make_unique<cpu::CpuBackend>(options, gemms);
 }
 
 }  // namespace ringtrain

@@ -36,7 +36,7 @@ std::vector<int64_t> grid(int64_t lines, int64_t line_step, int64_t count, int64
 // Two vectors of filters on `windows_at_once` windows from `first` on; past the end it repeats the
 // last window.
 template <int lanes>
-void convolve_windows(const Run& run, const float* weights, float least, int64_t first,
+void convolve_windows(const Run& run, const float* weights, float floor, int64_t first,
                       int64_t filter) {
   constexpr int width = 2 * lanes;
   const float* corners[windows_at_once];
@@ -77,7 +77,7 @@ void convolve_windows(const Run& run, const float* weights, float least, int64_t
         }
       };
       if (place == 0) {
-        offer([=](int) { return least; }, [](int) { return no_winner; });
+        offer([=](int) { return floor; }, [](int) { return no_winner; });
       } else {
         offer([&](int lane) { return best[at * lanes + lane]; },
               [&](int lane) { return winners[at * lanes + lane]; });
@@ -136,12 +136,12 @@ void collect_taps(const Run& run, int64_t first, int64_t filter, float* gradient
   }
 }
 
-void convolve(VectorLevel level, const Run& given, const float* weights, float least) {
+void convolve(VectorLevel level, const Run& given, const float* weights, float floor) {
   run_vectorised(level, [&](auto lanes) {
     const Run run = given;
     for (int64_t filter = 0; filter < run.filters; filter += 2 * lanes) {
       for (int64_t first = 0; first < std::ssize(run.windows); first += windows_at_once) {
-        convolve_windows<lanes>(run, weights, least, first, filter);
+        convolve_windows<lanes>(run, weights, floor, first, filter);
       }
     }
   });
@@ -200,14 +200,11 @@ DirectConvolution::DirectConvolution(const Resources& resources, const PooledCon
   taps_ = grid(layer_.weight.shape()[1], padded_line_, layer_.weight.shape()[2] * input[3], 1);
 }
 
-Tensor DirectConvolution::forward() const {
+void DirectConvolution::forward() const {
   const Tensor weights = transposed_filters();
   const int64_t windows = std::ssize(windows_);
-  const Tensor winners = op_.window == 1
-                             ? Tensor()
-                             : resources_.memory.allocate(
-                                   DType::uint8, {layer_.input.rows(), windows, padded_filters_});
-  const float least =
+  const Tensor& winners = op_.argmax;
+  const float floor =
       layer_.activation == Activation::relu ? 0 : -std::numeric_limits<float>::infinity();
   const Floats output(op_.output);
   Team(resources_, loop(0)).run([&](const Part& part) {
@@ -222,7 +219,7 @@ Tensor DirectConvolution::forward() const {
         convolve(resources_.vectors,
                  {pixels, std::span(windows_).subspan(start, count), places_, taps_,
                   padded_filters_, values, scratch.winners},
-                 weights.data<float>(), least);
+                 weights.data<float>(), floor);
         if (dense) output.commit(first * filters_, count * filters_, values);
         for (int64_t row = 0; !dense && row < count; ++row) {
           output.copy_in((first + row) * filters_, filters_, values + row * padded_filters_);
@@ -233,10 +230,9 @@ Tensor DirectConvolution::forward() const {
       }
     }
   });
-  return winners;
 }
 
-void DirectConvolution::backward(const Tensor& winners, const LayerGradients& gradients) const {
+void DirectConvolution::backward(const LayerGradients& gradients) const {
   const int64_t sums = (1 + round_up(std::ssize(taps_), taps_at_once)) * padded_filters_;
   const int64_t windows = std::ssize(windows_);
   const Floats given(gradients.output);
@@ -256,7 +252,7 @@ void DirectConvolution::backward(const Tensor& winners, const LayerGradients& gr
         for (int64_t row = 0; !dense && row < count; ++row) {
           given.copy_out((first + row) * filters_, filters_, values + row * padded_filters_);
         }
-        find_winners(winners, first, count, scratch.winners);
+        find_winners(op_.argmax, first, count, scratch.winners);
         collect(resources_.vectors,
                 {pixels, std::span(windows_).subspan(start, count), places_, taps_, padded_filters_,
                  values, scratch.winners},

@@ -15,10 +15,10 @@ class DirectConvolution {
 
   DirectConvolution(const Resources& resources, const PooledConvolution& op);
 
-  /// For each output, which place in its window it came from. Absent if the window has only one.
-  Tensor forward() const;
+  /// Fills the op's argmax, which may be absent if the window is 1.
+  void forward() const;
   /// The input gets no gradient.
-  void backward(const Tensor& winners, const LayerGradients& gradients) const;
+  void backward(const LayerGradients& gradients) const;
 
  private:
   struct Scratch;

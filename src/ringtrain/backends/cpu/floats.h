@@ -39,6 +39,12 @@ class Floats {
     if (narrow_ != nullptr) cast(narrow_ + offset, count, buffer);
     return draft(offset, buffer);
   }
+  /// The same for a Destination, holding what is to be added to: its values, or zeros.
+  float* resume(int64_t offset, int64_t count, float* buffer, bool add) const {
+    if (add) return read(offset, count, buffer);
+    std::fill_n(draft(offset, buffer), count, 0.0F);
+    return draft(offset, buffer);
+  }
   void commit(int64_t offset, int64_t count, const float* piece) const {
     if (narrow_ != nullptr) cast(piece, count, narrow_ + offset);
   }
@@ -53,7 +59,19 @@ class Floats {
     cast(from, count, narrow_ + offset);
   }
 
+  /// What a Destination does: it overwrites the piece, or adds to it.
+  void deliver(int64_t offset, int64_t count, const float* from, bool add) const {
+    if (!add) return copy_in(offset, count, from);
+    if (narrow_ == nullptr) return add_to(from, count, wide_ + offset);
+    add_to(from, count, narrow_ + offset);
+  }
+
  private:
+  template <class To>
+  static void add_to(const float* __restrict from, int64_t count, To* __restrict to) {
+    for (int64_t at = 0; at < count; ++at) to[at] = To(static_cast<float>(to[at]) + from[at]);
+  }
+
   float* wide_;
   BFloat16* narrow_;
 };

@@ -1,5 +1,5 @@
 #include "ringtrain/backends/cpu/floats.h"
-#include "ringtrain/backends/cpu/ops.h"
+#include "ringtrain/backends/cpu/kernels.h"
 
 namespace ringtrain::cpu {
 namespace {
@@ -17,29 +17,31 @@ void drop_out(const Resources& resources, const Dropout& dropout, const Tensor& 
   });
 }
 
-}  // namespace
-
-void CpuBackend::linear(const Linear& op) {
+void linear(CpuBackend& cpu, const Linear& op) {
   if (op.input.rows() == 0) return;
-  multiply({.left = op.input,
-            .right = op.weight,
-            .transpose_right = true,
-            .bias = op.bias,
-            .activation = op.activation,
-            .dropout = op.dropout,
-            .result = {op.output}});
+  cpu.multiply({.left = op.input,
+                .right = op.weight,
+                .transpose_right = true,
+                .bias = op.bias,
+                .activation = op.activation,
+                .dropout = op.dropout,
+                .result = {op.output}});
 }
 
-void CpuBackend::linear_backward(const Linear& op, const LayerGradients& gradients) {
-  if (op.input.rows() == 0) return zero_parameter_gradients(gradients);
-  undo_activation(op.activation, op.dropout.rate, op.output, gradients);
-  multiply({.left = gradients.output,
-            .transpose_left = true,
-            .right = op.input,
-            .result = gradients.weight});
+void linear_backward(CpuBackend& cpu, const LinearBackward& backward) {
+  const Linear& op = backward.forward;
+  const LayerGradients& gradients = backward.gradients;
+  if (op.input.rows() == 0) return cpu.zero_parameter_gradients(gradients);
+  cpu.undo_activation(op.activation, op.dropout.rate, op.output, gradients);
+  cpu.multiply({.left = gradients.output,
+                .transpose_left = true,
+                .right = op.input,
+                .result = gradients.weight});
   if (!gradients.input.tensor) return;
-  multiply({.left = gradients.output, .right = op.weight, .result = gradients.input});
+  cpu.multiply({.left = gradients.output, .right = op.weight, .result = gradients.input});
 }
+
+}  // namespace
 
 void CpuBackend::multiply(const Gemm& gemm) {
   const bool native = native_bf16_ && gemm.left.dtype() == DType::bf16;
@@ -53,5 +55,7 @@ void CpuBackend::multiply(const Gemm& gemm) {
     if (gemm.dropout.rate > 0) drop_out(resources_, gemm.dropout, result.tensor);
   });
 }
+
+void add_linear_kernels(Kernels& kernels) { kernels.add(linear, linear_backward); }
 
 }  // namespace ringtrain::cpu

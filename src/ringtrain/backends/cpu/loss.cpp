@@ -1,8 +1,7 @@
 #include <cmath>
 
 #include "ringtrain/backends/cpu/floats.h"
-#include "ringtrain/backends/cpu/ops.h"
-#include "ringtrain/core/error.h"
+#include "ringtrain/backends/cpu/kernels.h"
 
 namespace ringtrain::cpu {
 namespace {
@@ -40,19 +39,13 @@ RowScore score_row(const SoftmaxCrossEntropy& op, const float* logits, int64_t l
           .rank = static_cast<float>(rank)};
 }
 
-}  // namespace
-
-void CpuBackend::softmax_cross_entropy(const SoftmaxCrossEntropy& op) {
+void softmax_cross_entropy(CpuBackend& cpu, const SoftmaxCrossEntropy& op) {
   const std::span labels(op.labels.data<int32_t>(), op.labels.elements());
-  for (const int32_t label : labels) {
-    require(label < op.classes, "softmax_cross_entropy: the label ", label, " is not one of the ",
-            op.classes, " classes");
-  }
   const int64_t columns = op.logits.columns();
   const bool training = op.gradient_scale != 0;
   const Floats logits(op.logits);
   auto* scores = reinterpret_cast<RowScore*>(op.scores.data<float>());
-  Team(resources_, {op.logits.rows(), columns, columns}).run([&](const Part& part) {
+  Team(cpu.resources(), {op.logits.rows(), columns, columns}).run([&](const Part& part) {
     for (int64_t row = part.begin; row < part.end; ++row) {
       const int64_t offset = row * columns;
       const bool padding = labels[row] < 0;
@@ -67,7 +60,7 @@ void CpuBackend::softmax_cross_entropy(const SoftmaxCrossEntropy& op) {
   });
 }
 
-void CpuBackend::tally(const Tally& op) {
+void tally(CpuBackend& /*cpu*/, const Tally& op) {
   const int32_t* labels = op.labels.data<int32_t>();
   const auto* scores = reinterpret_cast<const RowScore*>(op.scores.data<float>());
   Totals& totals = *reinterpret_cast<Totals*>(op.totals.data<double>());
@@ -89,5 +82,9 @@ void CpuBackend::tally(const Tally& op) {
     totals.correct_sequences += correct ? 1 : 0;
   }
 }
+
+}  // namespace
+
+void add_loss_kernels(Kernels& kernels) { kernels.add(softmax_cross_entropy, tally); }
 
 }  // namespace ringtrain::cpu

@@ -1,119 +1,161 @@
+// Layer, RMS and group norm. A thread takes whole samples. It sums each channel over the places,
+// with vectors along the channels, and only then adds up the channels of each group.
+
 #include <cmath>
 
 #include "ringtrain/backends/cpu/floats.h"
-#include "ringtrain/backends/cpu/ops.h"
+#include "ringtrain/backends/cpu/kernels.h"
 
 namespace ringtrain::cpu {
 namespace {
 
-struct Moments {
-  float mean;
-  float scale;
+// One sample, with a value for each channel of the statistics of that channel's group.
+class Sample {
+ public:
+  /// How many floats of scratch it takes.
+  static int64_t scratch(const Norm& op) { return 2 * op.channels(); }
+
+  Sample(const Norm& op, float* buffer)
+      : means(buffer),
+        scales(buffer + op.channels()),
+        places_(op.places()),
+        channels_(op.channels()),
+        width_(channels_ / op.groups) {}
+
+  /// Calls body(index in the sample, channel) for each element.
+  template <class Body>
+  void for_each(const Body& body) const {
+    for (int64_t first = 0; first < places_ * channels_; first += channels_) {
+#pragma omp simd
+      for (int64_t channel = 0; channel < channels_; ++channel) body(first + channel, channel);
+    }
+  }
+
+  /// to[channel] = the sum over the places of term(index in the sample, channel)
+  template <class Term>
+  void sum_places(float* to, const Term& term) const {
+    std::fill_n(to, channels_, 0.0F);
+    for_each([&](int64_t at, int64_t channel) { to[channel] += term(at, channel); });
+  }
+
+  /// Replaces each channel's sum with finish(the mean over its group).
+  template <class Finish>
+  void average_groups(float* sums, const Finish& finish) const {
+    for (float* group = sums; group < sums + channels_; group += width_) {
+      const float total = sum_over(width_, [=](int64_t at) { return group[at]; });
+      std::fill_n(group, width_, finish(total / static_cast<float>(places_ * width_)));
+    }
+  }
+
+  void save(float* moments) const {
+    for (int64_t channel = 0; channel < channels_; channel += width_) {
+      *moments++ = means[channel];
+      *moments++ = scales[channel];
+    }
+  }
+  void restore(const float* moments) const {
+    for (int64_t channel = 0; channel < channels_; channel += width_) {
+      std::fill_n(means + channel, width_, *moments++);
+      std::fill_n(scales + channel, width_, *moments++);
+    }
+  }
+
+  float normal(float value, int64_t channel) const {
+    return (value - means[channel]) * scales[channel];
+  }
+
+  float* means;
+  float* scales;
+
+ private:
+  int64_t places_;
+  int64_t channels_;
+  int64_t width_;
 };
 
-// Two passes over a row that is in cache, because one would cancel when the mean is large.
-Moments moments_of(const float* sum, int64_t width, float epsilon) {
-  const float mean = sum_over(width, [=](int64_t at) { return sum[at]; }) / width;
-  const float squares =
-      sum_over(width, [=](int64_t at) { return (sum[at] - mean) * (sum[at] - mean); });
-  return {mean, 1 / std::sqrt(squares / width + epsilon)};
+void norm(CpuBackend& cpu, const Norm& op) {
+  const Floats input(op.input);
+  const Floats output(op.output);
+  const int64_t size = op.input.columns();
+  const Tensor biases = op.bias ? op.bias : cpu.allocate(DType::fp32, op.gain.shape());
+  if (!op.bias) cpu.fill_zero(biases);
+  const float* gain = op.gain.data<float>();
+  const float* bias = biases.data<float>();
+  Team(cpu.resources(), {op.input.rows(), size, size + Sample::scratch(op)})
+      .run([&](const Part& part) {
+        const Sample sample(op, part.scratch + size);
+        for (int64_t row = part.begin; row < part.end; ++row) {
+          const float* x = input.read(row * size, size, part.scratch);
+          sample.sum_places(sample.means, [=](int64_t at, int64_t) { return x[at]; });
+          sample.average_groups(sample.means, [&](float mean) { return op.centered ? mean : 0; });
+          // A second pass, because the mean of squares minus the squared mean can cancel to
+          // nothing.
+          sample.sum_places(sample.scales, [=](int64_t at, int64_t channel) {
+            return (x[at] - sample.means[channel]) * (x[at] - sample.means[channel]);
+          });
+          sample.average_groups(
+              sample.scales, [&](float variance) { return 1 / std::sqrt(variance + op.epsilon); });
+          sample.save(op.moments.data<float>() + 2 * row * op.groups);
+          float* y = output.draft(row * size, part.scratch);
+          sample.for_each([=](int64_t at, int64_t channel) {
+            y[at] = sample.normal(x[at], channel) * gain[channel] + bias[channel];
+          });
+          output.commit(row * size, size, y);
+        }
+      });
 }
 
-void add_rows(const float* first, const float* second, int64_t width, float* to) {
-#pragma omp simd
-  for (int64_t at = 0; at < width; ++at) to[at] = first[at] + second[at];
-}
+// With d = output gradient * gain, and n the normalized input, the input's gradient is
+//   scale * (d - mean(d) - n * mean(d * n)).
+void norm_backward(CpuBackend& cpu, const NormBackward& backward) {
+  const Norm& op = backward.forward;
+  const Floats input(op.input);
+  const Floats output_gradient(backward.output_gradient);
+  const Floats result(backward.input_gradient.tensor);
+  const int64_t size = op.input.columns();
+  const int64_t channels = op.channels();
+  const float* gain = op.gain.data<float>();
+  // The scratch starts with the thread's sums for the gain and for the bias.
+  const Team team(cpu.resources(),
+                  {op.input.rows(), size, 4 * channels + 2 * size + Sample::scratch(op)});
+  team.run([&](const Part& part) {
+    float* through_variance = part.scratch + 2 * channels;
+    float* through_mean = through_variance + channels;
+    float* buffer = through_mean + channels;
+    const Sample sample(op, buffer + 2 * size);
+    std::fill_n(part.scratch, 2 * channels, 0.0F);
+    for (int64_t row = part.begin; row < part.end; ++row) {
+      const float* x = input.read(row * size, size, buffer);
+      const float* given = output_gradient.read(row * size, size, buffer + size);
+      sample.restore(op.moments.data<float>() + 2 * row * op.groups);
+      sample.sum_places(through_variance, [=](int64_t at, int64_t channel) {
+        return given[at] * sample.normal(x[at], channel);
+      });
+      sample.sum_places(through_mean, [=](int64_t at, int64_t) { return given[at]; });
+      add_scaled(1, through_variance, 2 * channels, part.scratch);
+      if (!backward.input_gradient.tensor) continue;
 
-void normalize(const float* sum, Moments moments, const float* gain, const float* bias,
-               int64_t width, float* output) {
-#pragma omp simd
-  for (int64_t at = 0; at < width; ++at) {
-    output[at] = (sum[at] - moments.mean) * moments.scale * gain[at] + bias[at];
-  }
-}
-
-// Adds to `parameters`, which holds the gain's gradient and then the bias's.
-void normalize_backward(const float* sum, Moments moments, const float* gain, const float* given,
-                        int64_t width, bool add, float* gradient, float* parameters) {
-  const auto normal = [=](int64_t at) { return (sum[at] - moments.mean) * moments.scale; };
-  const auto direct = [=](int64_t at) { return given[at] * gain[at]; };
-  const float through_mean = sum_over(width, direct) / width;
-  const float through_variance =
-      sum_over(width, [=](int64_t at) { return direct(at) * normal(at); }) / width;
-  if (!add) std::fill_n(gradient, width, 0.0F);
-#pragma omp simd
-  for (int64_t at = 0; at < width; ++at) {
-    const float normalized = normal(at);
-    const float incoming = given[at];
-    gradient[at] += moments.scale * (direct(at) - through_mean - normalized * through_variance);
-    parameters[at] += incoming * normalized;
-    parameters[width + at] += incoming;
-  }
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        through_variance[channel] *= gain[channel];
+        through_mean[channel] *= gain[channel];
+      }
+      sample.average_groups(through_variance, [](float mean) { return mean; });
+      sample.average_groups(through_mean, [&](float mean) { return op.centered ? mean : 0; });
+      sample.for_each([=](int64_t at, int64_t channel) {
+        buffer[at] =
+            sample.scales[channel] * (given[at] * gain[channel] - through_mean[channel] -
+                                      sample.normal(x[at], channel) * through_variance[channel]);
+      });
+      result.deliver(row * size, size, buffer, backward.input_gradient.add);
+    }
+  });
+  const float* sums = team.add_up(2 * channels);
+  store(sums, backward.gain_gradient);
+  store(sums + channels, backward.bias_gradient);
 }
 
 }  // namespace
 
-void CpuBackend::residual_norm(const ResidualNorm& op) {
-  const int64_t width = op.sum.columns();
-  const float* residual = op.residual.data<float>();
-  const float* gain = op.gain.data<float>();
-  const float* bias = op.bias.data<float>();
-  const float* branch_bias = op.branch_bias.data<float>();
-  auto* sums = op.sum.data<float>();
-  auto* moments = reinterpret_cast<Moments*>(op.moments.data<float>());
-  const Floats branch(op.branch);
-  const Floats output(op.output);
-  const Masks masks(op.dropout);
-  Team(resources_, {op.sum.rows(), width, width}).run([&](const Part& part) {
-    for (int64_t row = part.begin; row < part.end; ++row) {
-      const int64_t offset = row * width;
-      float* sum = sums + offset;
-      if (op.branch) {
-        branch.copy_out(offset, width, part.scratch);
-        if (branch_bias != nullptr) add_scaled(1, branch_bias, width, part.scratch);
-        masks.apply(row, width, part.scratch);
-        add_rows(residual + offset, part.scratch, width, sum);
-      }
-      moments[row] = moments_of(sum, width, op.epsilon);
-      float* normal = output.draft(offset, part.scratch);
-      normalize(sum, moments[row], gain, bias, width, normal);
-      output.commit(offset, width, normal);
-    }
-  });
-}
-
-void CpuBackend::residual_norm_backward(const ResidualNorm& op,
-                                        const ResidualNormGradients& gradients) {
-  const int64_t width = op.sum.columns();
-  const float* sums = op.sum.data<float>();
-  const float* gain = op.gain.data<float>();
-  const auto* moments = reinterpret_cast<const Moments*>(op.moments.data<float>());
-  auto* sum_gradient = gradients.sum.tensor.data<float>();
-  const Floats given(gradients.output);
-  const Floats branch(gradients.branch);
-  const Masks masks(op.dropout);
-  // Each thread sums the gradients of the gain, the bias and the branch's bias, in that order.
-  const int64_t summed = (gradients.branch_bias.tensor ? 3 : 2) * width;
-  const Team team(resources_, {op.sum.rows(), width, summed + width});
-  team.run([&](const Part& part) {
-    float* buffer = part.scratch + summed;
-    std::fill_n(part.scratch, summed, 0.0F);
-    for (int64_t row = part.begin; row < part.end; ++row) {
-      const int64_t offset = row * width;
-      normalize_backward(sums + offset, moments[row], gain, given.read(offset, width, buffer),
-                         width, gradients.sum.add, sum_gradient + offset, part.scratch);
-      if (!gradients.branch) continue;
-      float* dropped = branch.draft(offset, buffer);
-      copy_floats(sum_gradient + offset, width, dropped);
-      masks.apply(row, width, dropped);
-      if (gradients.branch_bias.tensor) add_scaled(1, dropped, width, part.scratch + 2 * width);
-      branch.commit(offset, width, dropped);
-    }
-  });
-  const float* parameters = team.add_up(summed);
-  store(parameters, gradients.gain);
-  store(parameters + width, gradients.bias);
-  if (gradients.branch_bias.tensor) store(parameters + 2 * width, gradients.branch_bias);
-}
+void add_norm_kernels(Kernels& kernels) { kernels.add(norm, norm_backward); }
 
 }  // namespace ringtrain::cpu

@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "ringtrain/backends/cpu/floats.h"
-#include "ringtrain/backends/cpu/ops.h"
+#include "ringtrain/backends/cpu/kernels.h"
 
 namespace ringtrain::cpu {
 namespace {
@@ -40,31 +40,30 @@ void move_weights(const Resources& resources, const Update& update, const Rule& 
   });
 }
 
-}  // namespace
-
-void CpuBackend::sum_squares(const Tensor& values, const Destination& sum) {
-  const float* data = values.data<float>();
-  const Team team(resources_, {.items = values.elements()});
-  const Tensor partial = allocate(DType::fp64, {team.size()});
+void sum_squares(CpuBackend& cpu, const SumSquares& op) {
+  const float* data = op.input.data<float>();
+  const Team team(cpu.resources(), {.items = op.input.elements()});
+  const Tensor partial = cpu.allocate(DType::fp64, {team.size()});
   auto* sums = partial.data<double>();
   team.run([&](const Part& part) {
     sums[part.index] = squares_of(data + part.begin, part.end - part.begin);
   });
-  double& total = *sum.tensor.data<double>();
-  total = std::accumulate(sums, sums + team.size(), sum.add ? total : 0.0);
+  double& total = *op.output.tensor.data<double>();
+  total = std::accumulate(sums, sums + team.size(), op.output.add ? total : 0.0);
 }
 
-void CpuBackend::guard_update(const Tensor& sum_of_squares, float clip_norm, const Tensor& guard) {
-  const double norm = std::sqrt(*sum_of_squares.data<double>());
+void guard_update(CpuBackend& /*cpu*/, const GuardUpdate& op) {
+  const double norm = std::sqrt(*op.sum_of_squares.data<double>());
   const bool skip = !std::isfinite(norm);
-  UpdateGuard& state = guard_in(guard);
+  UpdateGuard& state = guard_in(op.guard);
   state = {.gradient_norm = norm,
-           .gradient_factor = clip_norm == 0 ? 1 : std::min(1.0, clip_norm / (norm + 1e-6)),
+           .gradient_factor = op.clip_norm == 0 ? 1 : std::min(1.0, op.clip_norm / (norm + 1e-6)),
            .skipped_in_a_row = skip ? state.skipped_in_a_row + 1 : 0,
            .skipped = state.skipped + (skip ? 1 : 0)};
 }
 
-void CpuBackend::adam(const Update& update, const Adam& rule) {
+void adam(CpuBackend& cpu, const Adam& rule) {
+  const Update& update = rule.update;
   auto* means = rule.mean.data<float>();
   auto* squares = rule.square.data<float>();
   const float beta1 = rule.beta1;
@@ -73,7 +72,7 @@ void CpuBackend::adam(const Update& update, const Adam& rule) {
   const float step = update.learning_rate / rule.correction1;
   const float unbias = 1 / rule.correction2;
   const float decay = 1 - update.learning_rate * rule.decoupled_decay;
-  move_weights(resources_, update, [=](int64_t at, float weight, float gradient) {
+  move_weights(cpu.resources(), update, [=](int64_t at, float weight, float gradient) {
     const float mean = beta1 * means[at] + (1 - beta1) * gradient;
     const float square = beta2 * squares[at] + (1 - beta2) * gradient * gradient;
     means[at] = mean;
@@ -82,16 +81,23 @@ void CpuBackend::adam(const Update& update, const Adam& rule) {
   });
 }
 
-void CpuBackend::momentum(const Update& update, const Momentum& rule) {
+void momentum(CpuBackend& cpu, const Momentum& rule) {
+  const Update& update = rule.update;
   auto* velocities = rule.velocity.data<float>();
   const float momentum = rule.momentum;
   const float of_gradient = rule.nesterov ? update.learning_rate : 0;
   const float of_velocity = update.learning_rate * (rule.nesterov ? momentum : 1);
-  move_weights(resources_, update, [=](int64_t at, float weight, float gradient) {
+  move_weights(cpu.resources(), update, [=](int64_t at, float weight, float gradient) {
     const float velocity = momentum * velocities[at] + gradient;
     velocities[at] = velocity;
     return weight - (of_gradient * gradient + of_velocity * velocity);
   });
+}
+
+}  // namespace
+
+void add_optimizer_kernels(Kernels& kernels) {
+  kernels.add(sum_squares, guard_update, adam, momentum);
 }
 
 }  // namespace ringtrain::cpu

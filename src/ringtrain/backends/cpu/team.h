@@ -2,8 +2,11 @@
 
 #include "ringtrain/backends/cpu/processor.h"
 #include "ringtrain/device/backend.h"
+#include "ringtrain/device/ops/op.h"
 
 namespace ringtrain::cpu {
+
+using namespace ops;
 
 /// What kernels run on.
 struct Resources {

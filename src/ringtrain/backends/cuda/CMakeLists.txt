@@ -1,5 +1,6 @@
 # The library and the plugin pass each other C++ objects, so they must agree on these headers.
-file(GLOB interface CONFIGURE_DEPENDS ../../device/*.h gpu_survey.h plugin.h)
+file(GLOB interface CONFIGURE_DEPENDS ../../device/*.h ../../device/ops/*.h
+  gpu_survey.h plugin.h)
 ringtrain_digest(interface_hash ${interface})
 set(build_id "${CMAKE_CURRENT_BINARY_DIR}/build_id.cpp")
 configure_file(build_id.cpp.in "${build_id}" @ONLY)
@@ -10,9 +11,10 @@ target_link_libraries(ringtrain_compute PRIVATE ${CMAKE_DL_LIBS})
 
 set(sources
   attention/attention.cpp attention/fused_bf16.cu attention/fused_fp32.cu attention/unfused.cu
-  adafactor.cu blas.cpp check.cpp column_sums.cu conv.cpp convert.cu cuda_backend.cpp dnn.cpp
-  dnn_descriptors.cpp embedding.cu layer.cu linear.cpp loss.cu memory.cpp nccl.cpp norm.cu
-  optimizer.cu plugin.cpp pool.cu rows.cu sort_rows.cu streams.cpp)
+  adafactor.cu blas.cpp check.cpp column_sums.cu conv.cpp cuda_backend.cpp dnn.cpp
+  dnn_descriptors.cpp elementwise.cu embedding.cu fused_pool.cu layer.cu linear.cpp loss.cu
+  memory.cpp nccl.cpp norm.cu optimizer.cu plugin.cpp pool.cu residual_norm.cu rows.cu
+  sort_rows.cu streams.cpp)
 list(TRANSFORM sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 set(RINGTRAIN_CUDA_SOURCES ${sources} "${build_id}" CACHE INTERNAL "The plugin's sources")
 

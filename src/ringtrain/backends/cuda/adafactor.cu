@@ -147,9 +147,8 @@ RINGTRAIN_KERNEL take_step(Factored matrix, const float* step, __nv_bfloat16* ro
   });
 }
 
-}  // namespace
-
-void CudaBackend::adafactor(const Update& update, const Adafactor& rule) {
+void adafactor(CudaBackend& gpu, const Adafactor& rule) {
+  const Update& update = rule.update;
   const int64_t rows = update.weight.rows();
   const int columns = as_int(update.weight.columns());
   const Factored matrix{.weights = update.weight.data<float>(),
@@ -162,14 +161,14 @@ void CudaBackend::adafactor(const Update& update, const Adafactor& rule) {
                         .l2 = update.l2,
                         .decay = rule.decay,
                         .row_groups = Groups(divide_up(columns, 2 * size)),
-                        .access = access_of(*this)};
+                        .access = access_of(gpu)};
   const Slabs slabs(rows, columns, size);
-  const Tensor slab_sums = allocate(DType::fp32, slabs.sums_shape());
-  const Tensor row_sums = allocate(DType::fp64, {rows, 2});
-  const Tensor step = allocate(DType::fp32, {1});
-  const PartialSums partial_sums(*this, slab_sums);
+  const Tensor slab_sums = gpu.allocate(DType::fp32, slabs.sums_shape());
+  const Tensor row_sums = gpu.allocate(DType::fp64, {rows, 2});
+  const Tensor step = gpu.allocate(DType::fp32, {1});
+  const PartialSums partial_sums(gpu, slab_sums);
   const Threads group_per_row = matrix.row_groups.one_per(rows);
-  cudaStream_t stream = compute_stream();
+  cudaStream_t stream = gpu.compute_stream();
   run(square_slabs, slabs.threads(), stream, matrix, slabs, slab_sums.data<float>());
   run(blend_columns, partial_sums.threads(), stream, matrix, partial_sums);
   run(blend_rows, group_per_row, stream, matrix, row_sums.data<double>());
@@ -178,5 +177,9 @@ void CudaBackend::adafactor(const Update& update, const Adafactor& rule) {
   run(take_step, group_per_row, stream, matrix, step.data<float>(),
       elements_of<__nv_bfloat16>(update.bf16_weight));
 }
+
+}  // namespace
+
+void add_adafactor_kernels(Kernels& kernels) { kernels.add(adafactor); }
 
 }  // namespace ringtrain::cuda

@@ -7,7 +7,7 @@
 
 namespace ringtrain::cuda {
 
-/// One side of a matrix product.
+/// One operand of a GEMM.
 struct Factor {
   const Tensor& tensor;
   bool transposed = false;
@@ -16,7 +16,7 @@ struct Factor {
 inline Factor plain(const Tensor& tensor) { return {tensor, false}; }
 inline Factor transposed(const Tensor& tensor) { return {tensor, true}; }
 
-/// Products of row-major matrices through cuBLAS, summed in fp32. The factors are of one type; the
+/// GEMMs of row-major matrices through cuBLAS, summed in fp32. The factors are of one type; the
 /// result is of that type or fp32.
 class Blas {
  public:

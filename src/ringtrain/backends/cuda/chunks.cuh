@@ -153,6 +153,17 @@ class Chunk {
     store(row, Pack<Element, size>::of(values));
   }
 
+  /// What a Destination does: it reads the old elements only if it adds to them.
+  template <class Element>
+  __device__ void deliver(Element* row, float* values, bool add) const {
+    if (add) {
+      const auto earlier = load(row);
+#pragma unroll
+      for (int i = 0; i < size; ++i) values[i] += earlier[i];
+    }
+    store(row, values);
+  }
+
  private:
   template <class Element>
   static constexpr int vector_words = size * sizeof(Element) < 16 ? size * sizeof(Element) / 4 : 4;
@@ -165,6 +176,27 @@ class Chunk {
   Index first_;
   int count_;
   bool wide_;
+};
+
+/// Gives each thread one chunk of one row of a matrix.
+struct ChunkGrid {
+  ChunkGrid(int64_t matrix_rows, int64_t matrix_columns, int size)
+      : rows(matrix_rows),
+        columns(as_int(matrix_columns)),
+        row_chunks(as_int(divide_up(matrix_columns, size))) {}
+
+  Threads threads() const { return thread_per(rows * row_chunks); }
+
+  /// The last block's spare threads get a row past the end.
+  __device__ int64_t row() const { return thread_index() / row_chunks; }
+  template <int size>
+  __device__ Chunk<size> chunk(Access access) const {
+    return {access, static_cast<int>(thread_index() - row() * row_chunks) * size, columns};
+  }
+
+  int64_t rows;
+  int columns;
+  int row_chunks;
 };
 
 }  // namespace ringtrain::cuda

@@ -35,15 +35,33 @@ Tensor allocate_from(CachingAllocator& allocator, DType dtype, Shape shape) {
   return {allocator.allocate(static_cast<size_t>(shape.elements()) * size_of(dtype)), dtype, shape};
 }
 
+Kernels collect_kernels() {
+  Kernels kernels;
+  add_adafactor_kernels(kernels);
+  add_attention_kernels(kernels);
+  add_convolution_kernels(kernels);
+  add_elementwise_kernels(kernels);
+  add_embedding_kernels(kernels);
+  add_linear_kernels(kernels);
+  add_loss_kernels(kernels);
+  add_norm_kernels(kernels);
+  add_optimizer_kernels(kernels);
+  add_pool_kernels(kernels);
+  add_residual_norm_kernels(kernels);
+  add_row_kernels(kernels);
+  return kernels;
+}
+
 }  // namespace
 
 CudaBackend::CudaBackend(const GpuCard& card, std::span<const GpuLibrary> libraries,
                          const BackendOptions& options)
-    : info_(info_of(card, libraries)),
+    : kernels_(collect_kernels()),
+      info_(info_of(card, libraries)),
       capability_(card.capability),
       max_shared_memory_bytes_(card.max_shared_memory_bytes),
       allow_tf32_(options.allow_tf32),
-      workspace_limit_(workspace_limit()),
+      workspace_limit_(cuda::workspace_limit()),
       streams_(std::make_shared<Streams>(options.wait_timeout_seconds)),
       device_memory_(device_memory_source(), options.cache_memory),
       pinned_memory_(pinned_memory_source(), options.cache_memory),
@@ -83,10 +101,10 @@ void CudaBackend::copy(const Tensor& from, const Tensor& to, Stream stream) {
         "cudaMemcpyAsync");
 }
 
-void CudaBackend::fill_zero(const Tensor& values) {
-  if (values.bytes() == 0) return;
-  const BlockingCall blocking;
-  check(cudaMemsetAsync(values.raw(), 0, values.bytes(), compute_stream()), "cudaMemsetAsync");
+void CudaBackend::execute(const Op& op) {
+  require(supports(op), "the GPU has no kernel for ", op.name(),
+          " with these operands, and never computes on the host instead. Use --device=cpu.");
+  kernels_.run(*this, op);
 }
 
 void CudaBackend::begin_range(const char* name) { nvtxRangePushA(name); }

@@ -41,49 +41,23 @@ class CudaBackend final : public Backend {
   void begin_range(const char* name) override;
   void end_range() override;
 
-  void fill_zero(const Tensor& values) override;
-  void convert(const Tensor& from, float scale, const Destination& to) override;
+  bool supports(const Op& op) override { return kernels_.has(*this, op); }
 
-  void linear(const Linear& op) override;
-  void linear_backward(const Linear& op, const LayerGradients& gradients) override;
-  void convolution(const Convolution& op) override;
-  void convolution_backward(const Convolution& op, const LayerGradients& gradients) override;
-  void max_pool(const MaxPool& op) override;
-  void max_pool_backward(const MaxPool& op, const Tensor& output_gradient,
-                         const Tensor& input_gradient) override;
-  Tensor pooled_convolution(const PooledConvolution& op) override;
-  void pooled_convolution_backward(const PooledConvolution& op, const Tensor& notes,
-                                   const LayerGradients& gradients) override;
-  void embedding(const Embedding& op) override;
-  void embedding_backward(const Embedding& op, const Tensor& output_gradient,
-                          const Destination& table_gradient) override;
-  void residual_norm(const ResidualNorm& op) override;
-  void residual_norm_backward(const ResidualNorm& op,
-                              const ResidualNormGradients& gradients) override;
-  void attention(const Attention& op) override;
-  void attention_backward(const Attention& op, const AttentionGradients& gradients) override;
-  void softmax_cross_entropy(const SoftmaxCrossEntropy& op) override;
-  void tally(const Tally& op) override;
-  void best_classes(const BestClasses& op) override;
-  void gather_rows(const GatherRows& op) override;
-
-  void sum_squares(const Tensor& values, const Destination& sum) override;
-  void guard_update(const Tensor& sum_of_squares, float clip_norm, const Tensor& guard) override;
-  void adam(const Update& update, const Adam& rule) override;
-  void momentum(const Update& update, const Momentum& rule) override;
-  void adafactor(const Update& update, const Adafactor& rule) override;
-
+  // What kernels need.
   cudaStream_t compute_stream() const { return (*streams_)[Stream::compute]; }
+  size_t max_shared_memory_bytes() const { return max_shared_memory_bytes_; }
+  size_t workspace_limit() const { return workspace_limit_; }
+  const Blas& blas() const { return blas_; }
+  /// It is made at the first use, because it loads hundreds of megabytes that a transformer never
+  /// needs.
+  Dnn& dnn();
 
  private:
-  /// Made at the first use: it loads hundreds of megabytes that a transformer never needs.
-  Dnn& dnn();
-  /// The gradients of a convolution's weight and input, from that of its result before the bias.
-  void convolve_backward(const Convolution& op, const Tensor& given,
-                         const LayerGradients& gradients);
+  void execute(const Op& op) override;
 
   /// Declared first, so that it outlasts every other member's destructor.
   std::optional<PhaseDeadline> shutdown_deadline_;
+  Kernels kernels_;
   DeviceInfo info_;
   int capability_;
   size_t max_shared_memory_bytes_;

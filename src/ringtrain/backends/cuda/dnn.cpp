@@ -229,17 +229,4 @@ void Dnn::weight_gradient(const Convolution& op, const Tensor& output_gradient,
   run<BackwardFilter>(op, op.input, output_gradient, to);
 }
 
-void Dnn::max_pool(const MaxPool& op) {
-  const DType dtype = op.input.dtype();
-  const Tensor input = readable(op.input, dtype);
-  write_as(dtype, {op.output}, [&](const Destination& output) {
-    const BlockingCall blocking;
-    check(cudnnPoolingForward(handle_.get(), describe(op).get(), &one,
-                              describe_images(input.shape(), dtype).get(), input.raw(), &zero,
-                              describe_images(op.output.shape(), dtype).get(), output.tensor.raw()),
-          "cudnnPoolingForward");
-    return true;
-  });
-}
-
 }  // namespace ringtrain::cuda

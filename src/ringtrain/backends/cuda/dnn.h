@@ -6,12 +6,12 @@
 #include <optional>
 #include <vector>
 
+#include "ringtrain/backends/cuda/ops.h"
 #include "ringtrain/backends/cuda/owned.h"
-#include "ringtrain/device/backend.h"
 
 namespace ringtrain::cuda {
 
-/// Convolution and pooling through cuDNN, with deterministic algorithms. No operand is empty.
+/// Convolution through cuDNN, with deterministic algorithms. No operand is empty.
 /// Operands that cuDNN cannot take as they are, for their type or alignment, go through copies.
 class Dnn {
  public:
@@ -22,7 +22,6 @@ class Dnn {
   void convolve(const Convolution& op);
   void input_gradient(const Convolution& op, const Tensor& output_gradient, const Destination& to);
   void weight_gradient(const Convolution& op, const Tensor& output_gradient, const Destination& to);
-  void max_pool(const MaxPool& op);
 
  private:
   struct Plan {

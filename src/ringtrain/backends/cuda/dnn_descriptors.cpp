@@ -48,13 +48,4 @@ ConvolutionDescriptor describe(const Convolution& op) {
   return convolution;
 }
 
-PoolingDescriptor describe(const MaxPool& op) {
-  auto pooling = create<PoolingDescriptor>(cudnnCreatePoolingDescriptor);
-  const int window = as_int(op.window);
-  check(cudnnSetPooling2dDescriptor(pooling.get(), CUDNN_POOLING_MAX_DETERMINISTIC,
-                                    CUDNN_PROPAGATE_NAN, window, window, 0, 0, window, window),
-        "cudnnSetPooling2dDescriptor");
-  return pooling;
-}
-
 }  // namespace ringtrain::cuda

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "ringtrain/backends/cuda/check.h"
+#include "ringtrain/backends/cuda/ops.h"
 #include "ringtrain/backends/cuda/owned.h"
-#include "ringtrain/device/operands.h"
 
 /// Our operands in cuDNN's terms. Its sizes are always in the order N, C, H, W, whatever the
 /// layout.
@@ -12,11 +12,9 @@ using ImageDescriptor = Owned<cudnnTensorDescriptor_t, cudnnDestroyTensorDescrip
 using FilterDescriptor = Owned<cudnnFilterDescriptor_t, cudnnDestroyFilterDescriptor>;
 using ConvolutionDescriptor =
     Owned<cudnnConvolutionDescriptor_t, cudnnDestroyConvolutionDescriptor>;
-using PoolingDescriptor = Owned<cudnnPoolingDescriptor_t, cudnnDestroyPoolingDescriptor>;
 
 ImageDescriptor describe_images(const Shape& shape, DType dtype);
 FilterDescriptor describe_filter(const Shape& shape, DType dtype);
 ConvolutionDescriptor describe(const Convolution& op);
-PoolingDescriptor describe(const MaxPool& op);
 
 }  // namespace ringtrain::cuda

@@ -134,26 +134,28 @@ void add_sorted_rows(CudaBackend& backend, const SortedRows& rows, const Table& 
   add_sorted_rows(backend, carries, table);
 }
 
-}  // namespace
-
-void CudaBackend::embedding(const Embedding& op) {
+void embedding(CudaBackend& gpu, const Embedding& op) {
   const int64_t rows = op.ids.elements();
   const int width = as_int(op.table.columns());
   const Groups groups(divide_up(width, 2 * size));
-  run(look_up, groups.one_per(rows), compute_stream(), op.ids.data<int32_t>(),
+  run(look_up, groups.one_per(rows), gpu.compute_stream(), op.ids.data<int32_t>(),
       op.positions.data<int32_t>(), op.table.data<float>(), op.timing.data<float>(), op.scale,
-      masks_of(op.dropout), op.output.data<float>(), rows, width, groups, access_of(*this));
+      masks_of(op.dropout), op.output.data<float>(), rows, width, groups, access_of(gpu));
 }
 
-void CudaBackend::embedding_backward(const Embedding& op, const Tensor& output_gradient,
-                                     const Destination& table_gradient) {
-  const Tensor& table = table_gradient.tensor;
-  if (!table_gradient.add) fill_zero(table);
-  const Tensor order = sort_rows_by_id(*this, op.ids, table.rows());
-  add_sorted_rows(*this,
-                  {static_cast<RowOfId*>(order.raw()), output_gradient.data<float>(), order.rows(),
-                   masks_of(op.dropout)},
+void embedding_backward(CudaBackend& gpu, const EmbeddingBackward& backward) {
+  const Embedding& op = backward.forward;
+  const Tensor& table = backward.table_gradient.tensor;
+  if (!backward.table_gradient.add) gpu.fill_zero(table);
+  const Tensor order = sort_rows_by_id(gpu, op.ids, table.rows());
+  add_sorted_rows(gpu,
+                  {static_cast<RowOfId*>(order.raw()), backward.output_gradient.data<float>(),
+                   order.rows(), masks_of(op.dropout)},
                   {table.data<float>(), as_int(table.columns()), op.scale});
 }
+
+}  // namespace
+
+void add_embedding_kernels(Kernels& kernels) { kernels.add(embedding, embedding_backward); }
 
 }  // namespace ringtrain::cuda

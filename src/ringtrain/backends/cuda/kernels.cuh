@@ -9,10 +9,10 @@
 #include "ringtrain/backends/cuda/blocking_call.h"
 #include "ringtrain/backends/cuda/check.h"
 #include "ringtrain/backends/cuda/launch.h"
+#include "ringtrain/backends/cuda/ops.h"
 #include "ringtrain/core/error.h"
 #include "ringtrain/core/integers.h"
 #include "ringtrain/device/dropout_mask.h"
-#include "ringtrain/device/operands.h"
 
 /// What our kernels share. Each gives one thread, one group of threads or one block to an item,
 /// with adjacent threads on adjacent addresses. Sums have a fixed order and use no atomics, so they

@@ -18,12 +18,12 @@ RINGTRAIN_KERNEL finish_rows(T* output, const float* bias, bool relu, Masks mask
   if (!chunk.has(0)) return;
   const auto biases = chunk.load_if(bias != nullptr, bias);
   slabs.for_each_row([&](int64_t row) {
-    const auto products = chunk.load(output + row * slabs.columns);
+    const auto given = chunk.load(output + row * slabs.columns);
     const RowMask mask = masks.of_row(row);
     float values[size];
 #pragma unroll
     for (int i = 0; i < size; ++i) {
-      values[i] = activate(products[i] + biases[i], relu) * mask(chunk.column(i));
+      values[i] = activate(given[i] + biases[i], relu) * mask(chunk.column(i));
     }
     chunk.store(output + row * slabs.columns, values);
   });
@@ -60,7 +60,6 @@ RINGTRAIN_KERNEL mask_and_sum_slabs(T* gradient, const T* output, float kept_sca
 
 void finish_layer(CudaBackend& backend, const LayerEnding& ending) {
   const bool relu = ending.activation == Activation::relu;
-  require(relu || ending.dropout.rate == 0, "a layer's dropout needs the ReLU");
   if (!relu && !ending.bias) return;
   with_compute_type(ending.output, [&]<class T>(T) {
     const Slabs slabs(ending.output.elements() / ending.features, ending.features, chunk_size<T>);

@@ -2,7 +2,7 @@
 
 #include "ringtrain/backends/cuda/cuda_backend.h"
 
-/// What follows the product in both a Linear and a Convolution.
+/// What follows the GEMM or cuDNN's call in both a Linear and a Convolution.
 namespace ringtrain::cuda {
 
 struct LayerEnding {
@@ -13,10 +13,10 @@ struct LayerEnding {
   const Tensor& output;
 };
 
-/// Turns the product, which `output` holds, into the layer's output.
+/// Turns their result, which `output` holds, into the layer's output.
 void finish_layer(CudaBackend& backend, const LayerEnding& ending);
 
-/// Turns the output's gradient into the product's, in place, and delivers the bias's.
+/// Turns the output's gradient into that result's, in place, and delivers the bias's.
 void finish_layer_backward(CudaBackend& backend, const LayerEnding& ending,
                            const LayerGradients& gradients);
 

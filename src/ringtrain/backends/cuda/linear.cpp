@@ -7,19 +7,23 @@ LayerEnding ending_of(const Linear& op) {
   return {op.weight.rows(), op.bias, op.activation, op.dropout, op.output};
 }
 
-}  // namespace
-
-void CudaBackend::linear(const Linear& op) {
-  blas_.multiply(plain(op.input), transposed(op.weight), {op.output});
-  finish_layer(*this, ending_of(op));
+void linear(CudaBackend& gpu, const Linear& op) {
+  gpu.blas().multiply(plain(op.input), transposed(op.weight), {op.output});
+  finish_layer(gpu, ending_of(op));
 }
 
-void CudaBackend::linear_backward(const Linear& op, const LayerGradients& gradients) {
-  finish_layer_backward(*this, ending_of(op), gradients);
-  blas_.multiply(transposed(gradients.output), plain(op.input), gradients.weight);
+void linear_backward(CudaBackend& gpu, const LinearBackward& backward) {
+  const Linear& op = backward.forward;
+  const LayerGradients& gradients = backward.gradients;
+  finish_layer_backward(gpu, ending_of(op), gradients);
+  gpu.blas().multiply(transposed(gradients.output), plain(op.input), gradients.weight);
   if (gradients.input.tensor) {
-    blas_.multiply(plain(gradients.output), plain(op.weight), gradients.input);
+    gpu.blas().multiply(plain(gradients.output), plain(op.weight), gradients.input);
   }
 }
+
+}  // namespace
+
+void add_linear_kernels(Kernels& kernels) { kernels.add(linear, linear_backward); }
 
 }  // namespace ringtrain::cuda

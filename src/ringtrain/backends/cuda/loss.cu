@@ -167,26 +167,28 @@ RowScore* scores_in(const Tensor& scores) {
   return reinterpret_cast<RowScore*>(scores.data<float>());
 }
 
-}  // namespace
-
-void CudaBackend::softmax_cross_entropy(const SoftmaxCrossEntropy& op) {
+void softmax_cross_entropy(CudaBackend& gpu, const SoftmaxCrossEntropy& op) {
   constexpr int thread_chunks = 4;
   const int64_t rows = op.logits.rows();
   const int columns = as_int(op.logits.columns());
   with_compute_type(op.logits, [&]<class T>(T) {
     const Groups groups(divide_up(columns, thread_chunks * chunk_size<T>));
-    run(score_rows<T>, groups.one_per(rows), compute_stream(), elements_of<T>(op.logits),
+    run(score_rows<T>, groups.one_per(rows), gpu.compute_stream(), elements_of<T>(op.logits),
         op.labels.data<int32_t>(), rows, columns, as_int(op.classes), op.smoothing,
-        op.gradient_scale, scores_in(op.scores), groups, access_of(*this));
+        op.gradient_scale, scores_in(op.scores), groups, access_of(gpu));
   });
 }
 
-void CudaBackend::tally(const Tally& op) {
+void tally(CudaBackend& gpu, const Tally& op) {
   const Sequences& sequences = op.sequences;
-  run(tally_rows, block_per(1), compute_stream(), scores_in(op.scores), op.labels.data<int32_t>(),
-      op.labels.elements(), sequences.offsets.data<int32_t>(),
+  run(tally_rows, block_per(1), gpu.compute_stream(), scores_in(op.scores),
+      op.labels.data<int32_t>(), op.labels.elements(), sequences.offsets.data<int32_t>(),
       sequences.offsets ? sequences.count() : 0,
       reinterpret_cast<Totals*>(op.totals.data<double>()));
 }
+
+}  // namespace
+
+void add_loss_kernels(Kernels& kernels) { kernels.add(softmax_cross_entropy, tally); }
 
 }  // namespace ringtrain::cuda

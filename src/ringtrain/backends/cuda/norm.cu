@@ -1,338 +1,194 @@
-// The residual connection and its layer norm, forward and backward.
+// Layer, RMS and group norm.
 //
-// A group of threads takes a row, and each thread keeps 16 of its columns in registers. So a warp
-// takes a row of 512, a whole block takes a row of 4,096, and each tensor is read once. A wider row
-// is cut into tiles of 4,096 columns, and its tiles are read more than once.
+// The elements that share a mean and a variance form a set: a row in a layer norm, and some
+// channels of all pixels of one image in a group norm. A group of threads takes a set, and reads it
+// once for each statistic and once more to write the result. All but the first read come from the
+// cache.
 //
-// The forward kernel adds the branch, its bias and its dropout to the residual. It then finds the
-// mean, and the variance around that mean, and normalizes.
-//
-// The backward kernel gives a slab of rows to each block (see column_sums.cuh). While a thread
-// computes the gradients of its rows, it also adds up its columns' gradients for the gain, the bias
-// and the branch's bias. A second launch finishes all three sums.
+// The gradients of the gain and the bias are column sums (see column_sums.cuh) of a matrix that has
+// a row for each place of each sample.
 
 #include "ringtrain/backends/cuda/column_sums.cuh"
 #include "ringtrain/backends/cuda/cuda_backend.h"
+#include "ringtrain/backends/cuda/moments.cuh"
 
 namespace ringtrain::cuda {
 namespace {
 
-constexpr int thread_columns = 16;
+// How the elements that share one row of the moments lie in the tensor.
+struct Sets {
+  Sets(const Norm& op, int size)
+      : count(op.moments.rows()),
+        per_sample(as_int(op.groups)),
+        places(as_int(op.places())),
+        channels(as_int(op.channels())),
+        width(channels / per_sample),
+        place_chunks(as_int(divide_up(width, size))),
+        centered(op.centered),
+        groups(divide_up(as_int(int64_t{places} * place_chunks), 2)) {}
 
-// Each thread has many loads in flight, so two blocks per SM are enough to fill a large GPU.
-constexpr SlabLimits slab_limits{
-    .max_group_threads = block_threads, .min_rows = 8, .max_blocks = 256};
+  Threads threads() const { return groups.one_per(count); }
 
-struct Moments {
-  float mean;
-  float scale;
-
-  __device__ float normalize(float value) const { return (value - mean) * scale; }
-};
-
-Moments* moments_of(const ResidualNorm& op) {
-  return reinterpret_cast<Moments*>(op.moments.data<float>());
-}
-
-// A thread's 16 columns of a tile. They are a few chunks that lie far apart, so that adjacent
-// threads access adjacent chunks.
-template <class T>
-struct Strip {
-  static constexpr int size = chunk_size<T>;
-  static constexpr int chunks = thread_columns / size;
-
-  template <class Element>
-  struct Elements {
-    Pack<Element, size> packs[chunks];
-
-    __device__ float operator[](int i) const { return packs[i / size][i % size]; }
-  };
-
-  __device__ Strip(Access access_kind, Groups groups, int tile, int row_width)
-      : access(access_kind),
-        stride(groups.threads() * size),
-        first(tile * chunks * stride + groups.member() * size),
-        width(row_width) {}
-
-  __device__ Chunk<size> chunk(int c) const { return {access, first + c * stride, width}; }
-  __device__ int column(int i) const { return chunk(i / size).column(i % size); }
-  __device__ bool has(int i) const { return chunk(i / size).has(i % size); }
-
-  template <class Element>
-  __device__ Elements<Element> load(const Element* row, bool wanted = true) const {
-    Elements<Element> elements;
-#pragma unroll
-    for (int c = 0; c < chunks; ++c) elements.packs[c] = chunk(c).load_if(wanted, row);
-    return elements;
+  // Calls body(offset of the place, chunk of its channels) for the calling thread's part of its
+  // set.
+  template <int size, class Body>
+  __device__ void for_each_chunk(Access access, Body body) const {
+    if (groups.index() >= count) return;
+    const int64_t sample = groups.index() / per_sample;
+    const int first = static_cast<int>(groups.index() % per_sample) * width;
+#pragma unroll 1
+    for (int at = groups.member(); at < places * place_chunks; at += groups.threads()) {
+      body((sample * places + at / place_chunks) * channels,
+           Chunk<size>(access, first + at % place_chunks * size, first + width));
+    }
   }
 
-  __device__ void load_into(float* values, const float* row) const {
-    const auto elements = load(row);
-#pragma unroll
-    for (int i = 0; i < thread_columns; ++i) values[i] = elements[i];
+  // Every thread of the block must call it, even one that has no set.
+  __device__ float mean_of(float part) const {
+    return groups.reduce(part, Sum{}) / (static_cast<float>(places) * static_cast<float>(width));
   }
 
-  template <class Element>
-  __device__ void store(Element* row, const float* values) const {
-#pragma unroll
-    for (int c = 0; c < chunks; ++c) chunk(c).store(row, values + c * size);
-  }
-
-  Access access;
-  int stride;
-  int first;
+  int64_t count;
+  int per_sample;
+  int places;
+  int channels;
   int width;
+  int place_chunks;
+  bool centered;
+  Groups groups;
 };
 
 template <class T>
-struct ForwardOperands {
-  const float* residual;
-  const T* branch;
-  const float* branch_bias;
-  Masks masks;
-  const float* gain;
-  const float* bias;
-  float epsilon;
-  float* sum;
-  Moments* moments;
-  T* output;
-};
-
-// Leaves the strip of `sum` in `values`, and also in memory if there is a branch.
-template <class T>
-__device__ void join(const ForwardOperands<T>& op, const Strip<T>& strip, int64_t start,
-                     const RowMask& mask, float* values) {
-  strip.load_into(values, op.residual + start);
-  if (op.branch == nullptr) return;
-  const auto branch = strip.load(op.branch + start);
-  const auto bias = strip.load(op.branch_bias, op.branch_bias != nullptr);
+RINGTRAIN_KERNEL normalize_sets(const T* input, const float* gain, const float* bias, float epsilon,
+                                Moments* saved, T* output, Sets sets, Access access) {
+  constexpr int size = chunk_size<T>;
+  const auto mean_over_set = [&](auto term) {
+    float total = 0;
+    sets.for_each_chunk<size>(access, [&](int64_t start, const Chunk<size>& chunk) {
+      const auto values = chunk.load(input + start);
 #pragma unroll
-  for (int i = 0; i < thread_columns; ++i) {
-    values[i] += (branch[i] + bias[i]) * mask(strip.column(i));
-  }
-  strip.store(op.sum + start, values);
+      for (int i = 0; i < size; ++i) total += chunk.has(i) ? term(values[i]) : 0;
+    });
+    return sets.mean_of(total);
+  };
+  const float mean = sets.centered ? mean_over_set([](float x) { return x; }) : 0;
+  const float variance = mean_over_set([=](float x) { return (x - mean) * (x - mean); });
+  const Moments moments{mean, 1 / sqrtf(variance + epsilon)};
+  if (sets.groups.index() < sets.count && sets.groups.member() == 0)
+    saved[sets.groups.index()] = moments;
+
+  sets.for_each_chunk<size>(access, [&](int64_t start, const Chunk<size>& chunk) {
+    const auto given = chunk.load(input + start);
+    const auto gains = chunk.load(gain);
+    const auto biases = chunk.load_if(bias != nullptr, bias);
+    float values[size];
+#pragma unroll
+    for (int i = 0; i < size; ++i) values[i] = moments.normalize(given[i]) * gains[i] + biases[i];
+    chunk.store(output + start, values);
+  });
 }
 
+// With d = output gradient * gain, and n the normalized input, the input's gradient is
+//   scale * (d - mean(d) - n * mean(d * n)).
 template <class T>
-RINGTRAIN_LARGE_KERNEL join_and_normalize(ForwardOperands<T> op, Slabs shape, Access access) {
-  const Groups groups = shape.groups;
-  const int64_t row = groups.index();
-  // A group without a row still takes part in the reductions.
-  const bool has_row = row < shape.rows;
-  const int width = has_row ? shape.columns : 0;
-  const int64_t start = row * width;
-  const RowMask mask = has_row && op.branch != nullptr ? op.masks.of_row(row) : RowMask();
-  const auto row_mean = [&](float part) {
-    return groups.reduce(part, Sum{}) / static_cast<float>(shape.columns);
+RINGTRAIN_KERNEL differentiate_sets(const T* input, const T* output_gradient, const float* gain,
+                                    const Moments* saved, T* input_gradient, bool add, Sets sets,
+                                    Access access) {
+  constexpr int size = chunk_size<T>;
+  const Moments moments = sets.groups.index() < sets.count ? saved[sets.groups.index()] : Moments{};
+  float direct[size];
+  float normal[size];
+  const auto load = [&](int64_t start, const Chunk<size>& chunk) {
+    const auto values = chunk.load(input + start);
+    const auto given = chunk.load(output_gradient + start);
+    const auto gains = chunk.load(gain);
+#pragma unroll
+    for (int i = 0; i < size; ++i) {
+      direct[i] = given[i] * gains[i];
+      normal[i] = moments.normalize(values[i]);
+    }
   };
 
-  float values[thread_columns] = {};
-  float total = 0;
-#pragma unroll 1
-  for (int tile = 0; tile < shape.tiles; ++tile) {
-    join(op, Strip<T>(access, groups, tile, width), start, mask, values);
-#pragma unroll
-    for (const float value : values) total += value;
-  }
-  const float mean = row_mean(total);
-
-  // A second pass, because the mean of squares minus the squared mean can cancel to nothing.
-  float squares = 0;
-#pragma unroll 1
-  for (int tile = 0; tile < shape.tiles; ++tile) {
-    const Strip<T> strip(access, groups, tile, width);
-    if (shape.tiles > 1) strip.load_into(values, op.sum + start);
-#pragma unroll
-    for (int i = 0; i < thread_columns; ++i) {
-      if (strip.has(i)) squares += (values[i] - mean) * (values[i] - mean);
-    }
-  }
-  const Moments moments{mean, 1 / sqrtf(row_mean(squares) + op.epsilon)};
-  if (has_row && groups.member() == 0) op.moments[row] = moments;
-
-#pragma unroll 1
-  for (int tile = 0; tile < shape.tiles; ++tile) {
-    const Strip<T> strip(access, groups, tile, width);
-    if (shape.tiles > 1) strip.load_into(values, op.sum + start);
-    const auto gain = strip.load(op.gain);
-    const auto bias = strip.load(op.bias);
-#pragma unroll
-    for (int i = 0; i < thread_columns; ++i) {
-      values[i] = moments.normalize(values[i]) * gain[i] + bias[i];
-    }
-    strip.store(op.output + start, values);
-  }
-}
-
-template <class T>
-struct BackwardOperands {
-  const T* output_gradient;
-  const float* sum;
-  const Moments* moments;
-  const float* gain;
-  Masks masks;
-  float* sum_gradient;
-  bool add;
-  T* branch_gradient;
-  float* partial_sums;  ///< For the gain, the bias, and perhaps the branch's bias
-  bool has_branch_bias;
-};
-
-// A thread's sum for each of its columns, in shared memory that no other thread touches.
-class SharedSums {
- public:
-  using Memory = float[thread_columns][block_threads];
-
-  __device__ explicit SharedSums(Memory& memory) : memory_(memory) {
-#pragma unroll
-    for (int i = 0; i < thread_columns; ++i) (*this)[i] = 0;
-  }
-
-  __device__ float& operator[](int i) const { return memory_[i][thread_in_block()]; }
-
- private:
-  Memory& memory_;
-};
-
-// With all three in registers, only one block would fit on an SM.
-struct ParameterSums {
-  SharedSums gain;
-  SharedSums bias;
-  float branch_bias[thread_columns] = {};
-};
-
-// With d = output gradient * gain, and x the normalized row, the sum's gradient is
-//   scale * (d - mean(d) - x * mean(d * x)).
-// Every thread of the block must call this, even if its group's `row` is past the end.
-template <class T>
-__device__ void differentiate_row(const BackwardOperands<T>& op, const Slabs& slabs, Access access,
-                                  int own_tile, int64_t row, ParameterSums& sums) {
-  const Groups groups = slabs.groups;
-  const bool has_row = row < slabs.rows;
-  const int width = has_row ? slabs.columns : 0;
-  const int64_t start = row * width;
-  const Moments moments = has_row ? op.moments[row] : Moments{};
-
-  // The means need every tile. The block's own tile comes last, and so it stays in registers.
-  float direct[thread_columns];
-  float normal[thread_columns];
   float through_mean = 0;
   float through_variance = 0;
-  int tile = own_tile;
-  do {
-    tile = tile + 1 == slabs.tiles ? 0 : tile + 1;
-    const Strip<T> strip(access, groups, tile, width);
-    const auto given = strip.load(op.output_gradient + start);
-    const auto sum = strip.load(op.sum + start);
-    const auto gain = strip.load(op.gain);
+  sets.for_each_chunk<size>(access, [&](int64_t start, const Chunk<size>& chunk) {
+    load(start, chunk);
 #pragma unroll
-    for (int i = 0; i < thread_columns; ++i) {
-      direct[i] = given[i] * gain[i];
-      normal[i] = moments.normalize(sum[i]);
+    for (int i = 0; i < size; ++i) {
       through_mean += direct[i];
       through_variance += direct[i] * normal[i];
-      if (tile != own_tile) continue;
-      sums.gain[i] += given[i] * normal[i];
-      sums.bias[i] += given[i];
     }
-  } while (tile != own_tile);
+  });
+  through_mean = sets.centered ? sets.mean_of(through_mean) : 0;
+  through_variance = sets.mean_of(through_variance);
 
-  const Strip<T> strip(access, groups, own_tile, width);
-  const auto earlier = strip.load(op.sum_gradient + start, op.add);
-  through_mean = groups.reduce(through_mean, Sum{}) / static_cast<float>(slabs.columns);
-  through_variance = groups.reduce(through_variance, Sum{}) / static_cast<float>(slabs.columns);
-
-  float gradient[thread_columns];
+  sets.for_each_chunk<size>(access, [&](int64_t start, const Chunk<size>& chunk) {
+    load(start, chunk);
 #pragma unroll
-  for (int i = 0; i < thread_columns; ++i) {
-    gradient[i] =
-        moments.scale * (direct[i] - through_mean - normal[i] * through_variance) + earlier[i];
-  }
-  strip.store(op.sum_gradient + start, gradient);
-
-  if (!has_row || op.branch_gradient == nullptr) return;
-  const RowMask mask = op.masks.of_row(row);
-#pragma unroll
-  for (int i = 0; i < thread_columns; ++i) {
-    gradient[i] *= mask(strip.column(i));
-    sums.branch_bias[i] += gradient[i];
-  }
-  strip.store(op.branch_gradient + start, gradient);
-}
-
-template <class T, class Sums>
-__device__ void store_sums(const Slabs& slabs, const Sums& sums, float* partial_sums, int kind) {
-  constexpr int size = chunk_size<T>;
-#pragma unroll
-  for (int first = 0; first < thread_columns; first += size) {
-    float of_chunk[size];
-#pragma unroll
-    for (int i = 0; i < size; ++i) of_chunk[i] = sums[first + i];
-    slabs.store_sums<size>(of_chunk, partial_sums, kind, first * slabs.groups.threads());
-  }
+    for (int i = 0; i < size; ++i) {
+      direct[i] = moments.scale * (direct[i] - through_mean - normal[i] * through_variance);
+    }
+    chunk.deliver(input_gradient + start, direct, add);
+  });
 }
 
 template <class T>
-RINGTRAIN_LARGE_KERNEL differentiate_norm(BackwardOperands<T> op, Slabs slabs, Access access) {
-  const int tile = slabs.tile();
-  const int64_t end = slabs.end_row();
-  __shared__ SharedSums::Memory for_gain;
-  __shared__ SharedSums::Memory for_bias;
-  ParameterSums sums{SharedSums(for_gain), SharedSums(for_bias)};
-#pragma unroll 1
-  for (int64_t first = slabs.first_row(); first < end; first += slabs.groups.per_block()) {
-    differentiate_row(op, slabs, access, tile, first + slabs.groups.index_in_block(), sums);
-  }
-
-  store_sums<T>(slabs, sums.gain, op.partial_sums, 0);
-  store_sums<T>(slabs, sums.bias, op.partial_sums, 1);
-  if (op.has_branch_bias) store_sums<T>(slabs, sums.branch_bias, op.partial_sums, 2);
+RINGTRAIN_LARGE_KERNEL sum_norm_parameters(const T* input, const T* output_gradient,
+                                           const Moments* saved, float* partial_sums, bool has_bias,
+                                           Sets sets, Slabs slabs, Access access) {
+  constexpr int size = chunk_size<T>;
+  const Chunk<size> chunk = slabs.chunk<size>(access);
+  int set_in_sample[size];
+#pragma unroll
+  for (int i = 0; i < size; ++i) set_in_sample[i] = chunk.has(i) ? chunk.column(i) / sets.width : 0;
+  float for_gain[size] = {};
+  float for_bias[size] = {};
+  slabs.for_each_row([&](int64_t row) {
+    const Moments* moments = saved + row / sets.places * sets.per_sample;
+    const auto values = chunk.load(input + row * slabs.columns);
+    const auto given = chunk.load(output_gradient + row * slabs.columns);
+#pragma unroll
+    for (int i = 0; i < size; ++i) {
+      for_gain[i] += given[i] * moments[set_in_sample[i]].normalize(values[i]);
+      for_bias[i] += given[i];
+    }
+  });
+  slabs.store_sums<size>(for_gain, partial_sums, 0);
+  if (has_bias) slabs.store_sums<size>(for_bias, partial_sums, 1);
 }
 
-Slabs slabs_of(const ResidualNorm& op) {
-  return {op.sum.rows(), op.sum.columns(), thread_columns, slab_limits};
+void norm(CudaBackend& gpu, const Norm& op) {
+  with_compute_type(op.input, [&]<class T>(T) {
+    const Sets sets(op, chunk_size<T>);
+    run(normalize_sets<T>, sets.threads(), gpu.compute_stream(), elements_of<T>(op.input),
+        op.gain.data<float>(), op.bias.data<float>(), op.epsilon, moments_in(op.moments),
+        elements_of<T>(op.output), sets, access_of(gpu));
+  });
+}
+
+void norm_backward(CudaBackend& gpu, const NormBackward& backward) {
+  const Norm& op = backward.forward;
+  const Destination& to = backward.input_gradient;
+  const bool has_bias = static_cast<bool>(op.bias);
+  with_compute_type(op.input, [&]<class T>(T) {
+    const Sets sets(op, chunk_size<T>);
+    const T* input = elements_of<T>(op.input);
+    const T* given = elements_of<T>(backward.output_gradient);
+    if (to.tensor) {
+      run(differentiate_sets<T>, sets.threads(), gpu.compute_stream(), input, given,
+          op.gain.data<float>(), moments_in(op.moments), elements_of<T>(to.tensor), to.add, sets,
+          access_of(gpu));
+    }
+    const Slabs slabs(op.input.rows() * op.places(), op.channels(), chunk_size<T>);
+    const Tensor partial_sums = gpu.allocate(DType::fp32, slabs.sums_shape(has_bias ? 2 : 1));
+    run(sum_norm_parameters<T>, slabs.threads(), gpu.compute_stream(), input, given,
+        moments_in(op.moments), partial_sums.data<float>(), has_bias, sets, slabs, access_of(gpu));
+    finish_column_sums(gpu, partial_sums, backward.gain_gradient, backward.bias_gradient);
+  });
 }
 
 }  // namespace
 
-void CudaBackend::residual_norm(const ResidualNorm& op) {
-  const Slabs shape = slabs_of(op);
-  with_compute_type(op.output, [&]<class T>(T) {
-    const ForwardOperands<T> operands{.residual = op.residual.data<float>(),
-                                      .branch = elements_of<T>(op.branch),
-                                      .branch_bias = op.branch_bias.data<float>(),
-                                      .masks = masks_of(op.dropout),
-                                      .gain = op.gain.data<float>(),
-                                      .bias = op.bias.data<float>(),
-                                      .epsilon = op.epsilon,
-                                      .sum = op.sum.data<float>(),
-                                      .moments = moments_of(op),
-                                      .output = elements_of<T>(op.output)};
-    run(join_and_normalize<T>, shape.groups.one_per(shape.rows), compute_stream(), operands, shape,
-        access_of(*this));
-  });
-}
-
-void CudaBackend::residual_norm_backward(const ResidualNorm& op,
-                                         const ResidualNormGradients& gradients) {
-  const Slabs slabs = slabs_of(op);
-  const bool has_branch_bias = static_cast<bool>(gradients.branch_bias.tensor);
-  const Tensor partial_sums = allocate(DType::fp32, slabs.sums_shape(has_branch_bias ? 3 : 2));
-  with_compute_type(gradients.output, [&]<class T>(T) {
-    const BackwardOperands<T> operands{.output_gradient = elements_of<T>(gradients.output),
-                                       .sum = op.sum.data<float>(),
-                                       .moments = moments_of(op),
-                                       .gain = op.gain.data<float>(),
-                                       .masks = masks_of(op.dropout),
-                                       .sum_gradient = gradients.sum.tensor.data<float>(),
-                                       .add = gradients.sum.add,
-                                       .branch_gradient = elements_of<T>(gradients.branch),
-                                       .partial_sums = partial_sums.data<float>(),
-                                       .has_branch_bias = has_branch_bias};
-    run(differentiate_norm<T>, slabs.threads(), compute_stream(), operands, slabs,
-        access_of(*this));
-  });
-  finish_column_sums(*this, partial_sums, gradients.gain, gradients.bias, gradients.branch_bias);
-}
+void add_norm_kernels(Kernels& kernels) { kernels.add(norm, norm_backward); }
 
 }  // namespace ringtrain::cuda

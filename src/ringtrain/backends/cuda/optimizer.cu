@@ -138,34 +138,40 @@ void apply(CudaBackend& backend, const Update& update, Step step) {
       count, access_of(backend));
 }
 
-}  // namespace
-
-void CudaBackend::sum_squares(const Tensor& values, const Destination& sum) {
+void sum_squares(CudaBackend& gpu, const SumSquares& op) {
   // Enough blocks to fill any GPU, yet the same number on all of them, so that the sum's order is
   // too.
   constexpr int64_t max_blocks = 1024;
   constexpr int64_t min_per_block = 16 * block_threads;
-  const int64_t blocks = std::min(divide_up(values.elements(), min_per_block), max_blocks);
-  const Tensor block_sums = allocate(DType::fp64, {blocks});
-  run(sum_squares_by_block, block_per(blocks), compute_stream(), values.data<float>(),
-      values.elements(), block_sums.data<double>(), access_of(*this));
-  run(sum_blocks, block_per(1), compute_stream(), block_sums.data<double>(), blocks,
-      sum.tensor.data<double>(), sum.add);
+  const int64_t blocks = std::min(divide_up(op.input.elements(), min_per_block), max_blocks);
+  const Tensor block_sums = gpu.allocate(DType::fp64, {blocks});
+  run(sum_squares_by_block, block_per(blocks), gpu.compute_stream(), op.input.data<float>(),
+      op.input.elements(), block_sums.data<double>(), access_of(gpu));
+  run(sum_blocks, block_per(1), gpu.compute_stream(), block_sums.data<double>(), blocks,
+      op.output.tensor.data<double>(), op.output.add);
 }
 
-void CudaBackend::guard_update(const Tensor& sum_of_squares, float clip_norm, const Tensor& guard) {
-  run(advance_guard, thread_per(1), compute_stream(), sum_of_squares.data<double>(), clip_norm,
-      guard_in(guard));
+void guard_update(CudaBackend& gpu, const GuardUpdate& op) {
+  run(advance_guard, thread_per(1), gpu.compute_stream(), op.sum_of_squares.data<double>(),
+      op.clip_norm, guard_in(op.guard));
 }
 
-void CudaBackend::adam(const Update& update, const Adam& rule) {
-  apply(*this, update,
+void adam(CudaBackend& gpu, const Adam& rule) {
+  const Update& update = rule.update;
+  apply(gpu, update,
         AdamStep{rule.mean.data<float>(), rule.square.data<float>(), rule.beta1, rule.beta2,
                  rule.correction1, rule.correction2, rule.epsilon, rule.decoupled_decay});
 }
 
-void CudaBackend::momentum(const Update& update, const Momentum& rule) {
-  apply(*this, update, MomentumStep{rule.velocity.data<float>(), rule.momentum, rule.nesterov});
+void momentum(CudaBackend& gpu, const Momentum& rule) {
+  const Update& update = rule.update;
+  apply(gpu, update, MomentumStep{rule.velocity.data<float>(), rule.momentum, rule.nesterov});
+}
+
+}  // namespace
+
+void add_optimizer_kernels(Kernels& kernels) {
+  kernels.add(sum_squares, guard_update, adam, momentum);
 }
 
 }  // namespace ringtrain::cuda

@@ -1,209 +1,184 @@
-// Max pooling, alone or fused with the bias and ReLU of the convolution before it.
+// Max and average pooling, with windows that may overlap.
 //
-// The kernels see a matrix with a row for each square of each image and a column for each channel,
-// and cut it into slabs (see column_sums.cuh). So a thread takes one chunk of channels, and visits
-// every pixel of a square.
-//
-// The bias and the ReLU keep the order of a square's values, so the forward kernel applies them to
-// the maximum alone. It saves the argmax, and the unpooled output need not be kept. The backward
-// kernel writes every pixel, with zeros beside the maximum, so no memset comes before it. It also
-// adds up the bias's gradient.
+// In the forward kernel a thread takes one chunk of the channels of one output pixel, and walks its
+// window. In the backward kernel it takes one chunk of one input pixel, and gathers from each
+// window that holds the pixel, so it needs no atomics. It finds each window's maximum again. We do
+// not use cuDNN, which does not document where the gradient goes when maxima tie, and in bf16 they
+// often do.
 
-#include "ringtrain/backends/cuda/column_sums.cuh"
-#include "ringtrain/backends/cuda/pool.h"
+#include "ringtrain/backends/cuda/chunks.cuh"
+#include "ringtrain/backends/cuda/cuda_backend.h"
 
 namespace ringtrain::cuda {
 namespace {
 
-// The argmax of a square that passes no gradient, because the ReLU made it zero.
-constexpr int no_argmax = 255;
-static_assert(max_fused_window * max_fused_window <= no_argmax);
-
-struct Square {
-  int64_t corner;  ///< The offset of its first pixel in the unpooled tensor
-  int64_t pooled;  ///< The offset of its pixel in the pooled tensor, if it is whole
-  int height;
-  int width;
-  bool whole;
+// A range of rows or of columns of an image.
+struct Range {
+  int begin;
+  int end;
 };
 
-// The squares that cover the images. Those on a ragged edge are not whole, and have no output.
-class Squares {
- public:
-  Squares(const Shape& images, int64_t window)
-      : height_(as_int(images[1])),
-        width_(as_int(images[2])),
-        channels_(as_int(images[3])),
-        window_(as_int(window)),
-        down_(as_int(divide_up(height_, window))),
-        across_(as_int(divide_up(width_, window))),
-        whole_down_(height_ / window_),
-        whole_across_(width_ / window_),
-        count_(as_int(images[0] * down_ * across_)) {}
+// How windows slide along one axis.
+struct Axis {
+  int size;
+  int places;  ///< Of the output
+  int window;
+  int stride;
+  int padding;
 
-  Slabs slabs(int thread_channels) const { return {count_, channels_, thread_channels}; }
+  // The pixels of the window at that place.
+  __device__ Range pixels_of(int place) const {
+    const int first = place * stride - padding;
+    return {first < 0 ? 0 : first, smaller(first + window, size)};
+  }
+  // The places whose windows hold that pixel.
+  __device__ Range places_with(int pixel) const {
+    const int before = pixel + padding - window;
+    return {before < 0 ? 0 : before / stride + 1, smaller((pixel + padding) / stride + 1, places)};
+  }
+};
 
-  // The count fits in an int, so these are 32-bit divisions.
-  __device__ Square operator[](int64_t index) const {
-    const int x = static_cast<int>(index) % across_;
-    const int line = static_cast<int>(index) / across_;
-    const int y = line % down_;
-    const int64_t image = line / down_;
-    return {.corner = ((image * height_ + y * window_) * width_ + x * window_) * channels_,
-            .pooled = ((image * whole_down_ + y) * whole_across_ + x) * channels_,
-            .height = smaller(window_, height_ - y * window_),
-            .width = smaller(window_, width_ - x * window_),
-            .whole = y < whole_down_ && x < whole_across_};
+struct Windows {
+  explicit Windows(const Pool& op)
+      : down(axis_of(op, 1, op.window_height)),
+        across(axis_of(op, 2, op.window_width)),
+        channels(as_int(op.input.shape()[3])),
+        takes_max(op.kind == Pool::Kind::max),
+        share(1 / static_cast<float>(op.window_height * op.window_width)) {}
+
+  static Axis axis_of(const Pool& op, size_t axis, int64_t window) {
+    return {as_int(op.input.shape()[axis]), as_int(op.output_shape()[axis]), as_int(window),
+            as_int(op.stride), as_int(op.padding)};
   }
 
-  // Calls body(position in the square, offset in the unpooled tensor), in row-major order.
-  template <class Body>
-  __device__ void for_each_pixel(const Square& square, Body body) const {
+  // Calls body(pixel, its channels) for each pixel of a window, in row-major order.
+  template <class T, int size, class Body>
+  __device__ void for_each_pixel(const T* image, int y, int x, const Chunk<size>& chunk,
+                                 Body body) const {
+    const Range rows = down.pixels_of(y);
+    const Range columns = across.pixels_of(x);
 #pragma unroll 1
-    for (int y = 0; y < square.height; ++y) {
+    for (int row = rows.begin; row < rows.end; ++row) {
 #pragma unroll 1
-      for (int x = 0; x < square.width; ++x) {
-        body(y * window_ + x, square.corner + (int64_t{y} * width_ + x) * channels_);
+      for (int column = columns.begin; column < columns.end; ++column) {
+        const int pixel = row * across.size + column;
+        body(pixel, chunk.load(image + int64_t{pixel} * channels));
       }
     }
   }
 
- private:
-  int height_;
-  int width_;
-  int channels_;
-  int window_;
-  int down_;
-  int across_;
-  int whole_down_;
-  int whole_across_;
-  int count_;
-};
-
-// Finds the first maximum of each channel. A NaN wins, so that it is seen.
-template <class T, int size>
-__device__ void find_maxima(const T* unpooled, const Squares& squares, const Square& square,
-                            const Chunk<size>& chunk, float* maxima, int* argmax) {
-#pragma unroll
-  for (int i = 0; i < size; ++i) {
-    maxima[i] = -INFINITY;
-    argmax[i] = 0;
-  }
-  squares.for_each_pixel(square, [&](int position, int64_t offset) {
-    const auto values = chunk.load(unpooled + offset);
-#pragma unroll
-    for (int i = 0; i < size; ++i) {
-      if (!(values[i] > maxima[i]) && !std::isnan(values[i])) continue;
-      maxima[i] = values[i];
-      argmax[i] = position;
-    }
-  });
-}
-
-template <class T>
-RINGTRAIN_KERNEL pool_maxima(const T* unpooled, const float* bias, bool relu, T* output,
-                             uint8_t* saved_argmax, Squares squares, Slabs slabs, Access access) {
-  constexpr int size = chunk_size<T>;
-  const Chunk<size> chunk = slabs.chunk<size>(access);
-  if (!chunk.has(0)) return;
-  const auto biases = chunk.load_if(bias != nullptr, bias);
-  slabs.for_each_row([&](int64_t index) {
-    const Square square = squares[index];
-    if (!square.whole) return;
-    float maxima[size];
-    int argmax[size];
-    find_maxima(unpooled, squares, square, chunk, maxima, argmax);
-#pragma unroll
-    for (int i = 0; i < size; ++i) {
-      maxima[i] = activate(maxima[i] + biases[i], relu);
-      if (relu && !(maxima[i] > 0)) argmax[i] = no_argmax;
-    }
-    chunk.store(output + square.pooled, maxima);
-    chunk.store(saved_argmax + square.pooled, argmax);
-  });
-}
-
-// It finds the maxima in `unpooled` unless that is null, and then it reads `saved_argmax`.
-// `partial_sums` is null without a bias.
-template <class T>
-RINGTRAIN_KERNEL route_to_maxima(const T* unpooled, const uint8_t* saved_argmax,
-                                 const T* output_gradient, T* unpooled_gradient,
-                                 float* partial_sums, Squares squares, Slabs slabs, Access access) {
-  constexpr int size = chunk_size<T>;
-  const Chunk<size> chunk = slabs.chunk<size>(access);
-  float sums[size] = {};
-  slabs.for_each_row([&](int64_t index) {
-    const Square square = squares[index];
-    Pack<T, size> given;
-    int argmax[size] = {};
-    if (square.whole) given = chunk.load(output_gradient + square.pooled);
-    if (square.whole && unpooled != nullptr) {
-      float maxima[size];
-      find_maxima(unpooled, squares, square, chunk, maxima, argmax);
-    } else if (square.whole) {
-      const auto saved = chunk.load(saved_argmax + square.pooled);
+  // Finds the first maximum of each channel. A NaN wins.
+  template <class T, int size>
+  __device__ void find_maxima(const T* image, int y, int x, const Chunk<size>& chunk, float* maxima,
+                              int* argmax) const {
+    bool first = true;
+    for_each_pixel(image, y, x, chunk, [&](int pixel, const Pack<T, size>& values) {
 #pragma unroll
       for (int i = 0; i < size; ++i) {
-        argmax[i] = saved.element(i);
-        if (argmax[i] != no_argmax) sums[i] += given[i];
+        if (!first && (values[i] <= maxima[i] || std::isnan(maxima[i]))) continue;
+        maxima[i] = values[i];
+        argmax[i] = pixel;
       }
-    }
-    squares.for_each_pixel(square, [&](int position, int64_t offset) {
-      float values[size];
-#pragma unroll
-      for (int i = 0; i < size; ++i) values[i] = argmax[i] == position ? given[i] : 0;
-      chunk.store(unpooled_gradient + offset, values);
+      first = false;
     });
-  });
-  if (partial_sums != nullptr) slabs.store_sums<size>(sums, partial_sums);
+  }
+
+  Axis down;
+  Axis across;
+  int channels;
+  bool takes_max;
+  float share;  ///< Of one pixel in a mean
+};
+
+// The calling thread's pixel, in images of that size.
+struct Place {
+  __device__ Place(int64_t index, int height, int width)
+      : x(static_cast<int>(index % width)),
+        y(static_cast<int>(index / width % height)),
+        image(index / width / height) {}
+
+  int x;
+  int y;
+  int64_t image;
+};
+
+template <class T>
+RINGTRAIN_KERNEL pool_windows(const T* input, T* output, Windows windows, ChunkGrid grid,
+                              Access access) {
+  constexpr int size = chunk_size<T>;
+  if (grid.row() >= grid.rows) return;
+  const Chunk<size> chunk = grid.chunk<size>(access);
+  const Place at(grid.row(), windows.down.places, windows.across.places);
+  const T* image = input + at.image * windows.down.size * windows.across.size * windows.channels;
+  float values[size] = {};
+  if (windows.takes_max) {
+    int argmax[size] = {};
+    windows.find_maxima(image, at.y, at.x, chunk, values, argmax);
+  } else {
+    windows.for_each_pixel(image, at.y, at.x, chunk, [&](int, const Pack<T, size>& pixel) {
+#pragma unroll
+      for (int i = 0; i < size; ++i) values[i] += pixel[i] * windows.share;
+    });
+  }
+  chunk.store(output + grid.row() * windows.channels, values);
 }
 
-// Exactly one of `unpooled` and `argmax` is present.
-void route_gradient(CudaBackend& backend, int64_t window, const Tensor& unpooled,
-                    const Tensor& argmax, const Tensor& output_gradient,
-                    const Tensor& unpooled_gradient, const Destination& bias_gradient) {
-  const Squares squares(unpooled_gradient.shape(), window);
-  with_compute_type(unpooled_gradient, [&]<class T>(T) {
-    const Slabs slabs = squares.slabs(chunk_size<T>);
-    const Tensor partial_sums =
-        bias_gradient.tensor ? backend.allocate(DType::fp32, slabs.sums_shape()) : Tensor();
-    run(route_to_maxima<T>, slabs.threads(), backend.compute_stream(), elements_of<T>(unpooled),
-        argmax.data<uint8_t>(), elements_of<T>(output_gradient), elements_of<T>(unpooled_gradient),
-        partial_sums.data<float>(), squares, slabs, access_of(backend));
-    if (partial_sums) finish_column_sums(backend, partial_sums, bias_gradient);
+template <class T>
+RINGTRAIN_LARGE_KERNEL gather_from_windows(const T* input, const T* output_gradient,
+                                           T* input_gradient, bool add, Windows windows,
+                                           ChunkGrid grid, Access access) {
+  constexpr int size = chunk_size<T>;
+  if (grid.row() >= grid.rows) return;
+  const Chunk<size> chunk = grid.chunk<size>(access);
+  const Place at(grid.row(), windows.down.size, windows.across.size);
+  const T* image = input + at.image * windows.down.size * windows.across.size * windows.channels;
+  const int pixel = at.y * windows.across.size + at.x;
+  const Range rows = windows.down.places_with(at.y);
+  const Range columns = windows.across.places_with(at.x);
+  float sums[size] = {};
+#pragma unroll 1
+  for (int y = rows.begin; y < rows.end; ++y) {
+#pragma unroll 1
+    for (int x = columns.begin; x < columns.end; ++x) {
+      const int64_t place = (at.image * windows.down.places + y) * windows.across.places + x;
+      const auto given = chunk.load(output_gradient + place * windows.channels);
+      float maxima[size] = {};
+      int argmax[size] = {};
+      if (windows.takes_max) windows.find_maxima(image, y, x, chunk, maxima, argmax);
+#pragma unroll
+      for (int i = 0; i < size; ++i) {
+        if (!windows.takes_max) sums[i] += given[i] * windows.share;
+        if (windows.takes_max && argmax[i] == pixel) sums[i] += given[i];
+      }
+    }
+  }
+  chunk.deliver(input_gradient + grid.row() * windows.channels, sums, add);
+}
+
+ChunkGrid pixels_of(const Shape& images, int size) {
+  return {images[0] * images[1] * images[2], images[3], size};
+}
+
+void pool(CudaBackend& gpu, const Pool& op) {
+  with_compute_type(op.input, [&]<class T>(T) {
+    const ChunkGrid grid = pixels_of(op.output.shape(), chunk_size<T>);
+    run(pool_windows<T>, grid.threads(), gpu.compute_stream(), elements_of<T>(op.input),
+        elements_of<T>(op.output), Windows(op), grid, access_of(gpu));
+  });
+}
+
+void pool_backward(CudaBackend& gpu, const PoolBackward& op) {
+  const Tensor& input = op.forward.input;
+  with_compute_type(input, [&]<class T>(T) {
+    const ChunkGrid grid = pixels_of(input.shape(), chunk_size<T>);
+    run(gather_from_windows<T>, grid.threads(), gpu.compute_stream(), elements_of<T>(input),
+        elements_of<T>(op.output_gradient), elements_of<T>(op.input_gradient.tensor),
+        op.input_gradient.add, Windows(op.forward), grid, access_of(gpu));
   });
 }
 
 }  // namespace
 
-Tensor finish_and_pool(CudaBackend& backend, const PooledConvolution& op, const Tensor& unpooled) {
-  Tensor argmax = backend.allocate(DType::uint8, op.output.shape());
-  const Squares squares(unpooled.shape(), op.window);
-  with_compute_type(unpooled, [&]<class T>(T) {
-    const Slabs slabs = squares.slabs(chunk_size<T>);
-    run(pool_maxima<T>, slabs.threads(), backend.compute_stream(), elements_of<T>(unpooled),
-        op.convolution.bias.data<float>(), op.convolution.activation == Activation::relu,
-        elements_of<T>(op.output), argmax.data<uint8_t>(), squares, slabs, access_of(backend));
-  });
-  return argmax;
-}
-
-void finish_and_pool_backward(CudaBackend& backend, const PooledConvolution& op,
-                              const Tensor& argmax, const LayerGradients& gradients,
-                              const Tensor& unpooled_gradient) {
-  route_gradient(backend, op.window, {}, argmax, gradients.output, unpooled_gradient,
-                 gradients.bias);
-}
-
-void CudaBackend::max_pool(const MaxPool& op) {
-  if (op.output.elements() > 0) dnn().max_pool(op);
-}
-
-// Not through cuDNN, which does not document where the gradient goes when maxima tie. In bf16 they
-// often do.
-void CudaBackend::max_pool_backward(const MaxPool& op, const Tensor& output_gradient,
-                                    const Tensor& input_gradient) {
-  route_gradient(*this, op.window, op.input, {}, output_gradient, input_gradient, {});
-}
+void add_pool_kernels(Kernels& kernels) { kernels.add(pool, pool_backward); }
 
 }  // namespace ringtrain::cuda

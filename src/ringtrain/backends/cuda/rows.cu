@@ -48,28 +48,29 @@ RINGTRAIN_KERNEL find_best(const T* logits, int64_t rows, int64_t columns, int c
   if (row < rows && groups.member() == 0) output[row] = best < classes ? best : 0;
 }
 
-}  // namespace
-
-void CudaBackend::gather_rows(const GatherRows& op) {
+void gather_rows(CudaBackend& gpu, const GatherRows& op) {
   const int64_t rows = op.output.rows();
   const int width = as_int(op.output.columns());
   with_compute_type(op.output, [&]<class T>(T) {
     const Groups groups(divide_up(width, chunk_size<T>));
-    run(copy_rows<T>, groups.one_per(rows), compute_stream(), elements_of<T>(op.first),
+    run(copy_rows<T>, groups.one_per(rows), gpu.compute_stream(), elements_of<T>(op.first),
         op.first.rows(), elements_of<T>(op.second), op.indices.data<int32_t>(),
-        elements_of<T>(op.output), rows, width, groups, access_of(*this));
+        elements_of<T>(op.output), rows, width, groups, access_of(gpu));
   });
 }
 
-void CudaBackend::best_classes(const BestClasses& op) {
+void best_classes(CudaBackend& gpu, const BestClasses& op) {
   constexpr int thread_chunks = 4;
   const int64_t rows = op.logits.rows();
   with_compute_type(op.logits, [&]<class T>(T) {
     const Groups groups(divide_up(op.classes, thread_chunks * chunk_size<T>));
-    run(find_best<T>, groups.one_per(rows), compute_stream(), elements_of<T>(op.logits), rows,
-        op.logits.columns(), as_int(op.classes), op.output.data<int32_t>(), groups,
-        access_of(*this));
+    run(find_best<T>, groups.one_per(rows), gpu.compute_stream(), elements_of<T>(op.logits), rows,
+        op.logits.columns(), as_int(op.classes), op.output.data<int32_t>(), groups, access_of(gpu));
   });
 }
+
+}  // namespace
+
+void add_row_kernels(Kernels& kernels) { kernels.add(gather_rows, best_classes); }
 
 }  // namespace ringtrain::cuda

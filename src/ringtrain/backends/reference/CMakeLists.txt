@@ -1,3 +1,3 @@
 target_sources(ringtrain_compute PRIVATE
-  attention.cpp convolution.cpp embedding.cpp layer.cpp linear.cpp loss.cpp matrix.cpp norm.cpp
-  operand_check.cpp optimizer.cpp pool.cpp rows.cpp reference_backend.cpp)
+  attention.cpp convolution.cpp elementwise.cpp embedding.cpp layer.cpp linear.cpp loss.cpp matrix.cpp
+  norm.cpp optimizer.cpp pool.cpp reference_backend.cpp residual_norm.cpp rows.cpp)

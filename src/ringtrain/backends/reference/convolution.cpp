@@ -1,30 +1,12 @@
 #include <algorithm>
 
+#include "ringtrain/backends/reference/kernels.h"
 #include "ringtrain/backends/reference/layer.h"
-#include "ringtrain/backends/reference/ops.h"
 
 namespace ringtrain::reference {
 namespace {
 
-// Returns the output's shape.
-Shape check_inputs(const OperandCheck& check, const Convolution& op) {
-  check.axes("input", op.input, 4);
-  const Shape& input = op.input.shape();
-  const Shape& filter = op.weight.shape();
-  check.tensor("weight", op.weight, check.compute_type("input", op.input),
-               {filter[0], filter[1], filter[2], input[3]});
-  if (op.bias) check.tensor("bias", op.bias, DType::fp32, {filter[0]});
-  check.that(op.stride >= 1 && op.padding >= 0 && op.padding < std::min(filter[1], filter[2]),
-             "stride ", op.stride, " and padding ", op.padding, " do not suit the weight ", filter);
-  const auto places = [&](size_t axis) {
-    const int64_t room = input[axis] + 2 * op.padding - filter[axis];
-    check.that(room >= 0, "the weight ", filter, " is larger than the padded input ", input);
-    return room / op.stride + 1;
-  };
-  return {input[0], places(1), places(2), filter[0]};
-}
-
-// Calls term(output index, input index, weight index) for every product that the op sums.
+// Calls term(output index, input index, weight index) for every term that the op sums.
 template <class Term>
 void for_each_term(const Convolution& op, const Shape& output, Term term) {
   const Shape& input = op.input.shape();
@@ -48,12 +30,7 @@ void for_each_term(const Convolution& op, const Shape& output, Term term) {
   }
 }
 
-}  // namespace
-
-void ReferenceBackend::convolution(const Convolution& op) {
-  const OperandCheck check("convolution");
-  check.tensor("output", op.output, op.input.dtype(), check_inputs(check, op));
-
+void convolution(const Convolution& op) {
   const Matrix input(op.input);
   const Matrix weight(op.weight);
   Matrix output(op.output.shape());
@@ -64,11 +41,9 @@ void ReferenceBackend::convolution(const Convolution& op) {
   output.store({op.output});
 }
 
-void ReferenceBackend::convolution_backward(const Convolution& op,
-                                            const LayerGradients& gradients) {
-  const OperandCheck check("convolution_backward");
-  check_gradients(check, op, check_inputs(check, op), gradients);
-
+void convolution_backward(const ConvolutionBackward& backward) {
+  const Convolution& op = backward.forward;
+  const LayerGradients& gradients = backward.gradients;
   const Matrix input(op.input);
   const Matrix weight(op.weight);
   const Matrix gradient = gradient_before(op.activation, 0, op.output, gradients.output);
@@ -81,6 +56,40 @@ void ReferenceBackend::convolution_backward(const Convolution& op,
   input_gradient.store(gradients.input);
   weight_gradient.store(gradients.weight);
   store_bias_gradient(gradient, gradients.bias);
+}
+
+Tensor temporary(DType dtype, const Shape& shape) {
+  const auto bytes = std::make_shared<std::vector<std::byte>>(shape.elements() * size_of(dtype));
+  return {std::shared_ptr<void>(bytes, bytes->data()), dtype, shape};
+}
+
+// The convolution alone, after it has run.
+Convolution convolved(const PooledConvolution& op) {
+  Convolution first = op.convolution;
+  first.output = temporary(op.output.dtype(), first.output_shape());
+  convolution(first);
+  return first;
+}
+
+void pooled_convolution(const PooledConvolution& op) {
+  Pool pool = op.pool_of(convolved(op).output);
+  pool.output = op.output;
+  all_kernels().run(pool);
+}
+
+void pooled_convolution_backward(const PooledConvolutionBackward& backward) {
+  const Convolution first = convolved(backward.forward);
+  const Pool pool = backward.forward.pool_of(first.output);
+  LayerGradients unpooled = backward.gradients;
+  unpooled.output = temporary(first.output.dtype(), first.output.shape());
+  all_kernels().run(PoolBackward{pool, backward.gradients.output, {unpooled.output}});
+  convolution_backward({first, unpooled});
+}
+
+}  // namespace
+
+void add_convolution_kernels(Kernels& kernels) {
+  kernels.add(convolution, convolution_backward, pooled_convolution, pooled_convolution_backward);
 }
 
 }  // namespace ringtrain::reference

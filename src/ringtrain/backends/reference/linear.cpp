@@ -1,22 +1,10 @@
+#include "ringtrain/backends/reference/kernels.h"
 #include "ringtrain/backends/reference/layer.h"
-#include "ringtrain/backends/reference/ops.h"
 
 namespace ringtrain::reference {
 namespace {
 
-// Returns the output's shape.
-Shape check_inputs(const OperandCheck& check, const Linear& op) {
-  check.axes("input", op.input, 2);
-  const int64_t out = op.weight.rows();
-  check.tensor("weight", op.weight, check.compute_type("input", op.input),
-               {out, op.input.columns()});
-  if (op.bias) check.tensor("bias", op.bias, DType::fp32, {out});
-  check.dropout(op.dropout, op.input.rows());
-  check.that(op.dropout.rate == 0 || op.activation == Activation::relu, "dropout needs the ReLU");
-  return {op.input.rows(), out};
-}
-
-// Calls term(row, out, in) for every product that the op sums.
+// Calls term(row, out, in) for every term that the op sums.
 template <class Term>
 void for_each_term(const Linear& op, Term term) {
   const int64_t width = op.input.columns();
@@ -27,12 +15,7 @@ void for_each_term(const Linear& op, Term term) {
   }
 }
 
-}  // namespace
-
-void ReferenceBackend::linear(const Linear& op) {
-  const OperandCheck check("linear");
-  check.tensor("output", op.output, op.input.dtype(), check_inputs(check, op));
-
+void linear(const Linear& op) {
   const Matrix input(op.input);
   const Matrix weight(op.weight);
   Matrix output(op.output.shape());
@@ -44,10 +27,9 @@ void ReferenceBackend::linear(const Linear& op) {
   output.store({op.output});
 }
 
-void ReferenceBackend::linear_backward(const Linear& op, const LayerGradients& gradients) {
-  const OperandCheck check("linear_backward");
-  check_gradients(check, op, check_inputs(check, op), gradients);
-
+void linear_backward(const LinearBackward& backward) {
+  const Linear& op = backward.forward;
+  const LayerGradients& gradients = backward.gradients;
   const Matrix input(op.input);
   const Matrix weight(op.weight);
   const Matrix gradient =
@@ -62,5 +44,9 @@ void ReferenceBackend::linear_backward(const Linear& op, const LayerGradients& g
   weight_gradient.store(gradients.weight);
   store_bias_gradient(gradient, gradients.bias);
 }
+
+}  // namespace
+
+void add_linear_kernels(Kernels& kernels) { kernels.add(linear, linear_backward); }
 
 }  // namespace ringtrain::reference

@@ -2,9 +2,8 @@
 #include <cmath>
 #include <limits>
 
+#include "ringtrain/backends/reference/kernels.h"
 #include "ringtrain/backends/reference/matrix.h"
-#include "ringtrain/backends/reference/operand_check.h"
-#include "ringtrain/backends/reference/ops.h"
 
 namespace ringtrain::reference {
 namespace {
@@ -21,18 +20,8 @@ double log_sum_exp(const Matrix& logits, int64_t row, int64_t classes) {
   return largest + std::log(total);
 }
 
-}  // namespace
-
-void ReferenceBackend::softmax_cross_entropy(const SoftmaxCrossEntropy& op) {
-  const OperandCheck check("softmax_cross_entropy");
+void softmax_cross_entropy(const SoftmaxCrossEntropy& op) {
   const int64_t rows = op.logits.rows();
-  check.axes("logits", op.logits, 2);
-  check.compute_type("logits", op.logits);
-  check.that(op.classes >= 1 && op.classes <= op.logits.columns(), op.classes,
-             " classes do not fit the logits ", op.logits.shape());
-  check.indices("labels", op.labels, rows, std::numeric_limits<int32_t>::min(), op.classes);
-  check.tensor("scores", op.scores, DType::fp32, {rows, 3});
-
   const Matrix logits(op.logits);
   Matrix scores(op.scores.shape());
   Matrix gradient(op.logits.shape());
@@ -55,14 +44,8 @@ void ReferenceBackend::softmax_cross_entropy(const SoftmaxCrossEntropy& op) {
   if (op.gradient_scale != 0) gradient.store({op.logits});
 }
 
-void ReferenceBackend::tally(const Tally& op) {
-  const OperandCheck check("tally");
+void tally(const Tally& op) {
   const int64_t rows = op.labels.rows();
-  check.tensor("labels", op.labels, DType::int32, {rows});
-  check.tensor("scores", op.scores, DType::fp32, {rows, 3});
-  check.flat("totals", op.totals, DType::fp64, Totals::fields);
-  if (op.sequences.offsets) check.sequences("the sequences", op.sequences, rows);
-
   const auto* labels = op.labels.data<int32_t>();
   const auto* scores = static_cast<const RowScore*>(op.scores.raw());
   Totals& totals = *static_cast<Totals*>(op.totals.raw());
@@ -84,5 +67,9 @@ void ReferenceBackend::tally(const Tally& op) {
     totals.correct_sequences += correct ? 1 : 0;
   }
 }
+
+}  // namespace
+
+void add_loss_kernels(Kernels& kernels) { kernels.add(softmax_cross_entropy, tally); }
 
 }  // namespace ringtrain::reference

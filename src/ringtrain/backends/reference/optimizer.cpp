@@ -2,26 +2,19 @@
 #include <cmath>
 #include <numeric>
 
+#include "ringtrain/backends/reference/kernels.h"
 #include "ringtrain/backends/reference/matrix.h"
-#include "ringtrain/backends/reference/operand_check.h"
-#include "ringtrain/backends/reference/ops.h"
 
 namespace ringtrain::reference {
 namespace {
 
-UpdateGuard& guard_in(const OperandCheck& check, const Tensor& guard) {
-  check.flat("guard", guard, DType::fp64, UpdateGuard::fields);
-  return *static_cast<UpdateGuard*>(guard.raw());
-}
+UpdateGuard& guard_in(const Tensor& guard) { return *static_cast<UpdateGuard*>(guard.raw()); }
 
 // Replaces each weight by rule(index, weight, g), unless the guard says to skip.
 template <class Rule>
-void move_weights(const OperandCheck& check, const Update& update, Rule rule) {
+void move_weights(const Update& update, Rule rule) {
   const int64_t count = update.weight.elements();
-  check.flat("weight", update.weight, DType::fp32, count);
-  check.flat("gradient", update.gradient, DType::fp32, count);
-  if (update.bf16_weight) check.flat("bf16_weight", update.bf16_weight, DType::bf16, count);
-  const UpdateGuard& guard = guard_in(check, update.guard);
+  const UpdateGuard& guard = guard_in(update.guard);
   if (guard.skipped_in_a_row != 0) return;
 
   const Matrix gradient(update.gradient);
@@ -34,25 +27,17 @@ void move_weights(const OperandCheck& check, const Update& update, Rule rule) {
   weight.store({update.bf16_weight});
 }
 
-}  // namespace
-
-void ReferenceBackend::sum_squares(const Tensor& values, const Destination& sum) {
-  const OperandCheck check("sum_squares");
-  check.flat("values", values, DType::fp32, values.elements());
-  check.flat("sum", sum.tensor, DType::fp64, 1);
-  Matrix total(sum.tensor.shape());
-  for (const double value : Matrix(values)) total[0] += value * value;
-  total.store(sum);
+void sum_squares(const SumSquares& op) {
+  Matrix total(op.output.tensor.shape());
+  for (const double value : Matrix(op.input)) total[0] += value * value;
+  total.store(op.output);
 }
 
-void ReferenceBackend::guard_update(const Tensor& sum_of_squares, float clip_norm,
-                                    const Tensor& guard) {
-  const OperandCheck check("guard_update");
-  check.flat("the sum of squares", sum_of_squares, DType::fp64, 1);
-  UpdateGuard& state = guard_in(check, guard);
-  state.gradient_norm = std::sqrt(*sum_of_squares.data<double>());
+void guard_update(const GuardUpdate& op) {
+  UpdateGuard& state = guard_in(op.guard);
+  state.gradient_norm = std::sqrt(*op.sum_of_squares.data<double>());
   state.gradient_factor =
-      clip_norm == 0 ? 1 : std::min(1.0, clip_norm / (state.gradient_norm + 1e-6));
+      op.clip_norm == 0 ? 1 : std::min(1.0, op.clip_norm / (state.gradient_norm + 1e-6));
   if (std::isfinite(state.gradient_norm)) {
     state.skipped_in_a_row = 0;
   } else {
@@ -61,14 +46,12 @@ void ReferenceBackend::guard_update(const Tensor& sum_of_squares, float clip_nor
   }
 }
 
-void ReferenceBackend::adam(const Update& update, const Adam& rule) {
-  const OperandCheck check("adam");
-  check.flat("mean", rule.mean, DType::fp32, update.weight.elements());
-  check.flat("square", rule.square, DType::fp32, update.weight.elements());
+void adam(const Adam& rule) {
+  const Update& update = rule.update;
   Matrix mean(rule.mean);
   Matrix square(rule.square);
   const double rate = update.learning_rate;
-  move_weights(check, update, [&](int64_t index, double weight, double gradient) {
+  move_weights(update, [&](int64_t index, double weight, double gradient) {
     mean[index] = rule.beta1 * mean[index] + (1.0 - rule.beta1) * gradient;
     square[index] = rule.beta2 * square[index] + (1.0 - rule.beta2) * gradient * gradient;
     return weight * (1 - rate * rule.decoupled_decay) -
@@ -79,11 +62,10 @@ void ReferenceBackend::adam(const Update& update, const Adam& rule) {
   square.store({rule.square});
 }
 
-void ReferenceBackend::momentum(const Update& update, const Momentum& rule) {
-  const OperandCheck check("momentum");
-  check.flat("velocity", rule.velocity, DType::fp32, update.weight.elements());
+void momentum(const Momentum& rule) {
+  const Update& update = rule.update;
   Matrix velocity(rule.velocity);
-  move_weights(check, update, [&](int64_t index, double weight, double gradient) {
+  move_weights(update, [&](int64_t index, double weight, double gradient) {
     velocity[index] = rule.momentum * velocity[index] + gradient;
     const double step =
         rule.nesterov ? gradient + rule.momentum * velocity[index] : velocity[index];
@@ -92,13 +74,11 @@ void ReferenceBackend::momentum(const Update& update, const Momentum& rule) {
   velocity.store({rule.velocity});
 }
 
-void ReferenceBackend::adafactor(const Update& update, const Adafactor& rule) {
-  const OperandCheck check("adafactor");
+void adafactor(const Adafactor& rule) {
+  const Update& update = rule.update;
   const int64_t height = update.weight.rows();
   const int64_t width = update.weight.columns();
-  check.flat("rows", rule.rows, DType::fp32, height);
-  check.flat("columns", rule.columns, DType::fp32, width);
-  const UpdateGuard& guard = guard_in(check, update.guard);
+  const UpdateGuard& guard = guard_in(update.guard);
   if (guard.skipped_in_a_row != 0) return;
   const Matrix weight(update.weight);
   Matrix x(update.gradient);
@@ -123,11 +103,17 @@ void ReferenceBackend::adafactor(const Update& update, const Adafactor& rule) {
   double rate = update.learning_rate;
   if (rule.scale_by_size) rate *= std::max<double>(rms(weight), Adafactor::min_size);
   if (rule.clipping_threshold > 0) rate /= std::max(1.0, rms(x) / rule.clipping_threshold);
-  move_weights(check, update, [&](int64_t at, double before, double /*gradient*/) {
+  move_weights(update, [&](int64_t at, double before, double /*gradient*/) {
     return before - rate * x[at];
   });
   rows.store({rule.rows});
   columns.store({rule.columns});
+}
+
+}  // namespace
+
+void add_optimizer_kernels(Kernels& kernels) {
+  kernels.add(sum_squares, guard_update, adam, momentum, adafactor);
 }
 
 }  // namespace ringtrain::reference

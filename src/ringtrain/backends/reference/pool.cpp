@@ -1,62 +1,60 @@
+#include <algorithm>
+#include <cmath>
+
+#include "ringtrain/backends/reference/kernels.h"
 #include "ringtrain/backends/reference/matrix.h"
-#include "ringtrain/backends/reference/operand_check.h"
-#include "ringtrain/backends/reference/ops.h"
 
 namespace ringtrain::reference {
 namespace {
 
-void check_operands(const OperandCheck& check, const MaxPool& op) {
-  check.axes("input", op.input, 4);
-  check.that(op.window >= 1, "the window is ", op.window);
+// Calls term(output index, input index, weight) for each input element that an output is made of.
+template <class Term>
+void for_each_term(const Pool& op, const Matrix& values, Term term) {
   const Shape& input = op.input.shape();
-  check.tensor("output", op.output, check.compute_type("input", op.input),
-               {input[0], input[1] / op.window, input[2] / op.window, input[3]});
-}
-
-// Where in the input the first maximum of an output element's square lies.
-int64_t winner(const MaxPool& op, const Matrix& values, int64_t index) {
-  const Shape& input = op.input.shape();
-  const Shape& output = op.output.shape();
-  const int64_t channel = index % output[3];
-  const int64_t left = index / output[3] % output[2] * op.window;
-  const int64_t top = index / (output[3] * output[2]) % output[1] * op.window;
-  const int64_t image = index / output.columns();
-  int64_t best = -1;
-  for (int64_t y = top; y < top + op.window; ++y) {
-    for (int64_t x = left; x < left + op.window; ++x) {
-      const int64_t place = ((image * input[1] + y) * input[2] + x) * input[3] + channel;
-      if (best < 0 || values[place] > values[best]) best = place;
+  const Shape output = op.output_shape();
+  for (int64_t index = 0; index < output.elements(); ++index) {
+    const int64_t channel = index % output[3];
+    const int64_t left = index / output[3] % output[2] * op.stride - op.padding;
+    const int64_t top = index / (output[3] * output[2]) % output[1] * op.stride - op.padding;
+    const int64_t image = index / output.columns();
+    std::vector<int64_t> window;
+    for (int64_t y = std::max<int64_t>(top, 0); y < std::min(top + op.window_height, input[1]);
+         ++y) {
+      for (int64_t x = std::max<int64_t>(left, 0); x < std::min(left + op.window_width, input[2]);
+           ++x) {
+        window.push_back(((image * input[1] + y) * input[2] + x) * input[3] + channel);
+      }
+    }
+    if (op.kind == Pool::Kind::max) {
+      const auto order = [&](int64_t at) { return std::pair(std::isnan(values[at]), values[at]); };
+      term(index, std::ranges::max(window, {}, order), 1.0);
+    } else {
+      for (const int64_t at : window) term(index, at, 1.0 / (op.window_height * op.window_width));
     }
   }
-  return best;
+}
+
+void pool(const Pool& op) {
+  const Matrix input(op.input);
+  Matrix output(op.output.shape());
+  for_each_term(op, input, [&](int64_t to, int64_t from, double weight) {
+    output[to] += weight * input[from];
+  });
+  output.store({op.output});
+}
+
+void pool_backward(const PoolBackward& backward) {
+  const Pool& op = backward.forward;
+  const Matrix given(backward.output_gradient);
+  Matrix gradient(op.input.shape());
+  for_each_term(op, Matrix(op.input), [&](int64_t to, int64_t from, double weight) {
+    gradient[from] += weight * given[to];
+  });
+  gradient.store(backward.input_gradient);
 }
 
 }  // namespace
 
-void ReferenceBackend::max_pool(const MaxPool& op) {
-  check_operands(OperandCheck("max_pool"), op);
-  const Matrix input(op.input);
-  Matrix output(op.output.shape());
-  for (int64_t index = 0; index < output.size(); ++index) {
-    output[index] = input[winner(op, input, index)];
-  }
-  output.store({op.output});
-}
-
-void ReferenceBackend::max_pool_backward(const MaxPool& op, const Tensor& output_gradient,
-                                         const Tensor& input_gradient) {
-  const OperandCheck check("max_pool_backward");
-  check_operands(check, op);
-  check.tensor("the output's gradient", output_gradient, op.input.dtype(), op.output.shape());
-  check.tensor("the input's gradient", input_gradient, op.input.dtype(), op.input.shape());
-
-  const Matrix input(op.input);
-  const Matrix given(output_gradient);
-  Matrix gradient(op.input.shape());
-  for (int64_t index = 0; index < given.size(); ++index) {
-    gradient[winner(op, input, index)] = given[index];
-  }
-  gradient.store({input_gradient});
-}
+void add_pool_kernels(Kernels& kernels) { kernels.add(pool, pool_backward); }
 
 }  // namespace ringtrain::reference

@@ -1,13 +1,16 @@
 #include "ringtrain/backends/self_check/samples.h"
 
 #include <numeric>
+#include <utility>
 
 #include "ringtrain/backends/self_check/operand_maker.h"
 #include "ringtrain/core/integers.h"
+#include "ringtrain/device/ops/op.h"
 
 namespace ringtrain {
 namespace {
 
+using namespace ops;
 using Results = OpSample::Results;
 
 constexpr DType fp32 = DType::fp32;
@@ -36,24 +39,43 @@ Results run_linear(Backend& backend, DType compute) {
                   .activation = Activation::relu,
                   .dropout = make.dropout(dropout_rate, 48),
                   .output = make.output({48, 64})};
-  backend.linear(op);
+  backend.run(op);
   // Rounding may put a real output on either side of zero, and the gradient would follow it.
   Linear saved = op;
   saved.output = make.small_integers(compute, op.output.shape());
   const LayerGradients gradients = gradients_of(op, op.output.shape(), make);
-  backend.linear_backward(saved, gradients);
+  backend.run(LinearBackward{saved, gradients});
   return layer_results(op.output, gradients);
+}
+
+void run_unfused(Backend& backend, const PooledConvolution& op, LayerGradients gradients) {
+  Convolution first = op.convolution;
+  first.output = backend.allocate(op.output.dtype(), first.output_shape());
+  Pool pool = op.pool_of(first.output);
+  pool.output = op.output;
+  backend.run(first);
+  backend.run(pool);
+  const Tensor given =
+      std::exchange(gradients.output, backend.allocate(op.output.dtype(), first.output_shape()));
+  backend.run(PoolBackward{pool, given, {gradients.output}});
+  backend.run(ConvolutionBackward{first, gradients});
 }
 
 Results run_convolution(Backend& backend, DType compute) {
   OperandMaker make(backend, compute);
-  const PooledConvolution op{.convolution = {.input = make.small_integers(compute, {2, 10, 10, 8}),
-                                             .weight = make.small_integers(compute, {16, 3, 3, 8}),
-                                             .bias = make.small_integers(fp32, {16}),
-                                             .activation = Activation::relu},
-                             .output = make.output({2, 4, 4, 16})};
+  PooledConvolution op{.convolution = {.input = make.small_integers(compute, {2, 10, 10, 8}),
+                                       .weight = make.small_integers(compute, {16, 3, 3, 8}),
+                                       .bias = make.small_integers(fp32, {16}),
+                                       .activation = Activation::relu},
+                       .output = make.output({2, 4, 4, 16})};
   const LayerGradients gradients = gradients_of(op.convolution, op.output.shape(), make);
-  backend.pooled_convolution_backward(op, backend.pooled_convolution(op), gradients);
+  if (backend.supports(op)) {
+    op.argmax = backend.allocate(DType::uint8, op.argmax_shape());
+    backend.run(op);
+    backend.run(PooledConvolutionBackward{op, gradients});
+  } else {
+    run_unfused(backend, op, gradients);
+  }
   return layer_results(op.output, gradients);
 }
 
@@ -83,8 +105,8 @@ Results run_attention(Backend& backend, DType compute, int64_t head_size,
   const AttentionGradients gradients{.output = make.normal(op.output_shape()),
                                      .query = op.query ? make.output(op.query.shape()) : Tensor(),
                                      .key_value = make.output(op.key_value.shape())};
-  backend.attention(op);
-  backend.attention_backward(op, gradients);
+  backend.run(op);
+  backend.run(AttentionBackward{op, gradients});
   return {{"the output", op.output},
           {"the queries' gradient", gradients.query},
           {"key_value's gradient", gradients.key_value}};
@@ -112,8 +134,8 @@ Results run_layer_norm(Backend& backend, DType compute, int64_t width, bool bran
       .gain = for_parameter(),
       .bias = for_parameter(),
       .branch_bias = branch_bias ? for_parameter() : Destination{}};
-  backend.residual_norm(op);
-  backend.residual_norm_backward(op, gradients);
+  backend.run(op);
+  backend.run(ResidualNormBackward{op, gradients});
   return {{"the sum", op.sum},
           {"the output", op.output},
           {"the sum's gradient", gradients.sum.tensor},
@@ -131,7 +153,7 @@ Results run_cross_entropy(Backend& backend, DType compute, int64_t classes) {
                                .smoothing = 0.1F,
                                .gradient_scale = 1,
                                .scores = make.output(fp32, {5, 3})};
-  backend.softmax_cross_entropy(op);
+  backend.run(op);
   // Beside a large rank, an error in a loss would look small.
   return {{"the first loss", op.scores.slice(0, {2})},
           {"the scores", op.scores},
@@ -149,8 +171,8 @@ Results run_embedding(Backend& backend, DType compute) {
                      .dropout = make.dropout(dropout_rate, rows),
                      .output = make.output(fp32, {rows, 16})};
   const Tensor table_gradient = make.output(fp32, op.table.shape());
-  backend.embedding(op);
-  backend.embedding_backward(op, make.normal(fp32, op.output.shape()), {table_gradient});
+  backend.run(op);
+  backend.run(EmbeddingBackward{op, make.normal(fp32, op.output.shape()), {table_gradient}});
   return {{"the output", op.output}, {"the table's gradient", table_gradient}};
 }
 
@@ -168,8 +190,8 @@ OpSample optimizer_sample(Shape shape, Tensor (*apply)(Backend&, const Update&))
                         .guard = filled(backend, 0.0, {UpdateGuard::fields}),
                         .learning_rate = 0.5F};
     const Tensor sum_of_squares = backend.allocate(DType::fp64, {1});
-    backend.sum_squares(update.gradient, {sum_of_squares});
-    backend.guard_update(sum_of_squares, /*clip_norm=*/50, update.guard);
+    backend.run(SumSquares{update.gradient, {sum_of_squares}});
+    backend.run(GuardUpdate{sum_of_squares, /*clip_norm=*/50, update.guard});
     return {{"its state", apply(backend, update)},
             {"the weights", update.weight},
             {"the bf16 weights", update.bf16_weight}};
@@ -178,26 +200,29 @@ OpSample optimizer_sample(Shape shape, Tensor (*apply)(Backend&, const Update&))
 }
 
 Tensor apply_adam(Backend& backend, const Update& update) {
-  const Adam rule{.mean = filled(backend, 1.0F, update.weight.shape()),
+  const Adam rule{.update = update,
+                  .mean = filled(backend, 1.0F, update.weight.shape()),
                   .square = filled(backend, 1.0F, update.weight.shape()),
                   .beta1 = 0.5F,
                   .beta2 = 0.5F};
-  backend.adam(update, rule);
+  backend.run(rule);
   return rule.square;
 }
 
 Tensor apply_momentum(Backend& backend, const Update& update) {
-  const Momentum rule{.velocity = filled(backend, 1.0F, update.weight.shape()), .momentum = 0.5F};
-  backend.momentum(update, rule);
+  const Momentum rule{
+      .update = update, .velocity = filled(backend, 1.0F, update.weight.shape()), .momentum = 0.5F};
+  backend.run(rule);
   return rule.velocity;
 }
 
 Tensor apply_adafactor(Backend& backend, const Update& update) {
-  const Adafactor rule{.rows = filled(backend, 1.0F, {update.weight.rows()}),
+  const Adafactor rule{.update = update,
+                       .rows = filled(backend, 1.0F, {update.weight.rows()}),
                        .columns = filled(backend, 1.0F, {update.weight.columns()}),
                        .decay = 0.5F,
                        .clipping_threshold = 1};
-  backend.adafactor(update, rule);
+  backend.run(rule);
   return rule.columns;
 }
 
@@ -219,9 +244,9 @@ Results run_prediction(Backend& backend, DType compute) {
                           .second = make.normal({4, 48}),
                           .indices = make.indices(7, 9),
                           .output = make.output({7, 48})};
-  backend.gather_rows(gather);
+  backend.run(gather);
   const BestClasses best{make.normal({7, 48}), 37, filled(backend, int32_t{-1}, {7})};
-  backend.best_classes(best);
+  backend.run(best);
   return {{"the gathered rows", gather.output}, {"the best classes", best.output}};
 }
 

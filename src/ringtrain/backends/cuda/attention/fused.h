@@ -2,8 +2,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include "ringtrain/backends/cuda/ops.h"
 #include "ringtrain/device/dropout_mask.h"
-#include "ringtrain/device/operands.h"
 
 /// Fused attention on packed sequences, after Dao's FlashAttention-2. The scores stay in registers.
 ///

@@ -3,12 +3,14 @@
 #include "ringtrain/core/error.h"
 #include "ringtrain/device/operands.h"
 
-namespace ringtrain::reference {
+namespace ringtrain::ops {
 
-/// Holds one op's operands to the contracts in operands.h. Every error names the op.
+/// Holds one op's operands to its contract. Every error names the op.
 class OperandCheck {
  public:
-  explicit OperandCheck(const char* op) : op_(op) {}
+  /// Without `host_memory` the host cannot read the tensors, so it checks only what it knows of
+  /// their values without reading them.
+  OperandCheck(const char* op, bool host_memory) : op_(op), host_memory_(host_memory) {}
 
   template <class... Parts>
   void that(bool holds, const Parts&... parts) const {
@@ -16,6 +18,10 @@ class OperandCheck {
   }
 
   void tensor(const char* name, const Tensor& tensor, DType dtype, const Shape& shape) const;
+  /// The same for a tensor that may be absent.
+  void optional(const char* name, const Tensor& tensor, DType dtype, const Shape& shape) const;
+  /// It has the type and the shape of `model`.
+  void like(const char* name, const Tensor& tensor, const Tensor& model) const;
   /// Any shape with that many elements.
   void flat(const char* name, const Tensor& tensor, DType dtype, int64_t elements) const;
   void axes(const char* name, const Tensor& tensor, size_t count) const;
@@ -26,9 +32,12 @@ class OperandCheck {
                int64_t limit) const;
   void dropout(const Dropout& dropout, int64_t rows) const;
   void sequences(const char* name, const Sequences& sequences, int64_t rows) const;
+  /// Both are valid, and have the same count. `reason` says who needs their lengths to agree.
+  void same_lengths(const Sequences& one, const Sequences& other, const char* reason) const;
 
  private:
   const char* op_;
+  bool host_memory_;
 };
 
-}  // namespace ringtrain::reference
+}  // namespace ringtrain::ops

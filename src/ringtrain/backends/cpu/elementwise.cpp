@@ -1,0 +1,155 @@
+#include "ringtrain/backends/cpu/floats.h"
+#include "ringtrain/backends/cpu/kernels.h"
+#include "ringtrain/device/activations.h"
+
+namespace ringtrain::cpu {
+namespace {
+
+template <class From, class To>
+void convert_elements(const From* from, float scale, bool add, int64_t count, To* to) {
+  if (add) {
+    for (int64_t at = 0; at < count; ++at) {
+      to[at] = To(static_cast<float>(from[at]) * scale + static_cast<float>(to[at]));
+    }
+  } else {
+    for (int64_t at = 0; at < count; ++at) to[at] = To(static_cast<float>(from[at]) * scale);
+  }
+}
+
+template <class From, class To>
+void convert_tensor(const Resources& resources, const Tensor& from, float scale,
+                    const Destination& to) {
+  const auto* source = from.data<From>();
+  auto* target = to.tensor.data<To>();
+  Team(resources, {.items = from.elements()}).run([&](const Part& part) {
+    convert_elements(source + part.begin, scale, to.add, part.end - part.begin,
+                     target + part.begin);
+  });
+}
+
+template <class From>
+auto converter_into(DType to) {
+  return to == DType::bf16 ? convert_tensor<From, BFloat16> : convert_tensor<From, float>;
+}
+
+auto converter(DType from, DType to) {
+  if (from == DType::uint8) return converter_into<uint8_t>(to);
+  return from == DType::bf16 ? converter_into<BFloat16>(to) : converter_into<float>(to);
+}
+
+void convert(CpuBackend& cpu, const Convert& op) {
+  converter(op.input.dtype(), op.output.tensor.dtype())(cpu.resources(), op.input, op.scale,
+                                                        op.output);
+}
+
+template <class Operands, class Combine>
+void binary(CpuBackend& cpu, const Operands& op) {
+  const Floats left(op.left);
+  const Floats right(op.right);
+  const Floats output(op.output.tensor);
+  Team(cpu.resources(), {op.left.elements(), 1, 2 * piece_size}).run([&](const Part& part) {
+    for_each_piece(part.begin, part.end, [&](int64_t offset, int64_t count) {
+      float* values = part.scratch;
+      const float* one = left.read(offset, count, values);
+      const float* other = right.read(offset, count, values + piece_size);
+#pragma omp simd
+      for (int64_t at = 0; at < count; ++at) values[at] = Combine()(one[at], other[at]);
+      output.deliver(offset, count, values, op.output.add);
+    });
+  });
+}
+
+// Calls body(at, the activation's value and slope at inputs[at]). Each activation gets a loop of
+// its own, because one with a switch inside would not vectorize.
+template <class Body>
+void for_each_point(Activation activation, const float* inputs, int64_t count, const Body& body) {
+  const auto loop = [&](Activation constant) {
+#pragma omp simd
+    for (int64_t at = 0; at < count; ++at) {
+      body(at,
+           activations::evaluate(constant, inputs[at], [](float x) { return exp_of_negative(x); }));
+    }
+  };
+  using enum Activation;
+  switch (activation) {
+    case none:
+      return loop(none);
+    case relu:
+      return loop(relu);
+    case gelu:
+      return loop(gelu);
+    case gelu_tanh:
+      return loop(gelu_tanh);
+    case silu:
+      return loop(silu);
+    case tanh:
+      return loop(tanh);
+    case sigmoid:
+      return loop(sigmoid);
+  }
+}
+
+// Has compute(offset, count, values, a buffer) fill each piece of each row, and applies dropout.
+template <class Compute>
+void drop_pieces(CpuBackend& cpu, const Dropout& dropout, const Destination& to,
+                 const Compute& compute) {
+  const Floats output(to.tensor);
+  const Masks masks(dropout);
+  const int64_t width = to.tensor.columns();
+  Team(cpu.resources(), {to.tensor.rows(), width, 2 * piece_size}).run([&](const Part& part) {
+    for (int64_t row = part.begin; row < part.end; ++row) {
+      for_each_piece(0, width, [&](int64_t column, int64_t count) {
+        compute(row * width + column, count, part.scratch, part.scratch + piece_size);
+        masks.apply(row, count, part.scratch, column);
+        output.deliver(row * width + column, count, part.scratch, to.add);
+      });
+    }
+  });
+}
+
+void activate(CpuBackend& cpu, const Activate& op) {
+  const Floats input(op.input);
+  drop_pieces(cpu, op.dropout, {op.output},
+              [&](int64_t offset, int64_t count, float* values, float* buffer) {
+                for_each_point(
+                    op.activation, input.read(offset, count, buffer), count,
+                    [=](int64_t at, activations::Point point) { values[at] = point.value; });
+              });
+}
+
+void activate_backward(CpuBackend& cpu, const ActivateBackward& backward) {
+  const Activate& op = backward.forward;
+  const Floats input(op.input);
+  const Floats given(backward.output_gradient);
+  drop_pieces(cpu, op.dropout, backward.input_gradient,
+              [&](int64_t offset, int64_t count, float* values, float* buffer) {
+                given.copy_out(offset, count, values);
+                if (op.activation == Activation::none) return;
+                for_each_point(
+                    op.activation, input.read(offset, count, buffer), count,
+                    [=](int64_t at, activations::Point point) { values[at] *= point.slope; });
+              });
+}
+
+void copy_columns(CpuBackend& cpu, const CopyColumns& op) {
+  const Floats input(op.input);
+  const Floats output(op.output.tensor);
+  const int64_t input_width = op.input.columns();
+  const int64_t output_width = op.output.tensor.columns();
+  Team(cpu.resources(), {op.input.rows(), op.count, op.count}).run([&](const Part& part) {
+    for (int64_t row = part.begin; row < part.end; ++row) {
+      output.deliver(row * output_width + op.output_column, op.count,
+                     input.read(row * input_width + op.input_column, op.count, part.scratch),
+                     op.output.add);
+    }
+  });
+}
+
+}  // namespace
+
+void add_elementwise_kernels(Kernels& kernels) {
+  kernels.add(convert, binary<Add, std::plus<>>, binary<Multiply, std::multiplies<>>, activate,
+              activate_backward, copy_columns);
+}
+
+}  // namespace ringtrain::cpu
