@@ -1,8 +1,6 @@
 // ringtrain train --t2t_usr_dir=THIS_FOLDER --model=deep_cnn --problem=image_fashion_mnist ...
 #include <ringtrain/training.h>
 
-#include "swish.h"
-
 namespace {
 
 using namespace ringtrain;
@@ -25,7 +23,7 @@ class DeepCnn final : public Model {
     Variable x = first_.pooled(tape, {batch.images}, Activation::relu, /*window=*/2);
     x = second_.pooled(tape, x, Activation::relu, /*window=*/2);
     x = hidden_(tape, flatten(x), Activation::relu, tape.dropout(dropout_, batch.row_keys));
-    x = swish(tape, narrow_(tape, x));
+    x = narrow_(tape, x, Activation::silu);
     return softmax_cross_entropy(tape, logits_(tape, x), batch.labels);
   }
 

@@ -134,3 +134,23 @@ def test_a_wrong_json_file_is_named_with_the_cause(folder, text, cause):
     message = listing(folder, status=2).stderr
     assert "set.json" in message
     assert cause in message
+
+
+@pytest.mark.parametrize(
+    ("example", "model", "hparams"),
+    [
+        ("usr_dir", "small_resnet", ",num_filters=8,learning_rate_warmup_steps=0"),
+        ("custom_op", "squared_relu_mlp", ""),
+    ],
+)
+def test_an_example_learns_alike_on_one_rank_and_two(data_dir, tmp_path, example, model, hparams):
+    folder = shutil.copytree(
+        SOURCE / "examples" / example, tmp_path / example, ignore=shutil.ignore_patterns(".*")
+    )
+    flags = ["--problem=image_mnist", f"--model={model}", f"--data_dir={data_dir}"]
+    hparams = f"global_batch_size=50,learning_rate_constant=0.01{hparams}"
+    runs = [Run(tmp_path / name, [*flags, f"--usr_dir={folder}"], hparams) for name in "ab"]
+    for ranks, run in enumerate(runs, 1):
+        run.train("--train_steps=100", "--log_step_count_steps=1", ranks=ranks)
+    assert runs[0].losses()[:3] == pytest.approx(runs[1].losses()[:3], rel=1e-3)
+    assert runs[1].losses()[-1] < runs[1].losses()[0] / 2

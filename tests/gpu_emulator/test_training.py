@@ -1,9 +1,12 @@
 """`ringtrain train` on emulated GPUs gives what it gives on the CPU."""
 
+import shutil
+
 import numpy as np
 import pytest
 
 from gpu_emulator.emulated import ORDERS, emulator
+from support.programs import SOURCE
 
 MODELS = ("mnist_cnn", "transformer")
 FP32 = 1e-5
@@ -51,6 +54,17 @@ def test_bf16_matches_the_cpu(train, on_cpu, model, order):
     run = train("--precision=bf16", model=model, ranks=2, env=emulator(order))
     agree(run, on_cpu(model, "--precision=bf16"), BF16)
     assert not np.allclose(run.weights(8), on_cpu(model).weights(8), rtol=0, atol=FP32)
+
+
+def test_the_residual_example_matches_the_cpu(train, on_cpu, tmp_path):
+    ignore = shutil.ignore_patterns(".*", "deep_cnn*")
+    folder = shutil.copytree(SOURCE / "examples/usr_dir", tmp_path / "usr", ignore=ignore)
+    for precision, tolerance in ("fp32", FP32), ("bf16", BF16):
+        flags = [f"--usr_dir={folder}", f"--precision={precision}"]
+        expected = on_cpu("small_resnet", *flags, learning_rate_constant=0.01)
+        for order in ORDERS:
+            options = {"ranks": 2, "env": emulator(order), "learning_rate_constant": 0.01}
+            agree(train(*flags, model="small_resnet", **options), expected, tolerance)
 
 
 @pytest.mark.parametrize("order", ORDERS)
