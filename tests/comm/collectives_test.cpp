@@ -6,9 +6,9 @@
 #include <thread>
 
 #include "comm/checked_sums.h"
-#include "ringtrain/comm/schedule.h"
-#include "ringtrain/comm/thread_transport.h"
-#include "ringtrain/comm/transport.h"
+#include "ringtrain/comm/algorithms/schedule.h"
+#include "ringtrain/comm/transport/thread_transport.h"
+#include "ringtrain/comm/transport/transport.h"
 #include "ringtrain/core/random.h"
 #include "support/expect.h"
 

@@ -3,8 +3,8 @@
 #include <thread>
 
 #include "comm/checked_sums.h"
-#include "ringtrain/comm/stall_report.h"
-#include "ringtrain/comm/thread_transport.h"
+#include "ringtrain/comm/transport/thread_transport.h"
+#include "ringtrain/comm/watchdog/stall_report.h"
 #include "ringtrain/core/clock.h"
 #include "ringtrain/core/environment.h"
 #include "support/expect.h"

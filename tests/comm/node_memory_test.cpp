@@ -3,8 +3,8 @@
 
 #include "comm/checked_sums.h"
 #include "ringtrain/bench/known_sum.h"
-#include "ringtrain/comm/schedule.h"
-#include "ringtrain/comm/thread_transport.h"
+#include "ringtrain/comm/algorithms/schedule.h"
+#include "ringtrain/comm/transport/thread_transport.h"
 #include "ringtrain/core/random.h"
 #include "support/expect.h"
 

@@ -47,7 +47,7 @@ def test_only_the_product_is_installed(moved):
     assert binaries == libraries | {f"bin/{name}" for name in programs}
     headers = {path.name for path in (moved / "include/ringtrain").glob("*.h")}
     assert headers == {"collectives.h", "mpi.h", "training.h"}
-    assert "include/ringtrain/comm/lane.h" not in names
+    assert "include/ringtrain/comm/algorithms/channel.h" not in names
     for folder in ("slurm", "examples"):
         for path in files_in(SOURCE / folder):
             assert path.suffix == ".pyc" or f"share/ringtrain/{path.relative_to(SOURCE)}" in names

@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "ringtrain/checkpoint/checkpoint_folder.h"
-#include "ringtrain/comm/thread_transport.h"
+#include "ringtrain/comm/transport/thread_transport.h"
 #include "ringtrain/core/random.h"
 #include "ringtrain/train/metrics.h"
 #include "support/expect.h"

@@ -1,5 +1,5 @@
-#include "ringtrain/comm/thread_transport.h"
 #include "ringtrain/comm/timeline/clock_offset.h"
+#include "ringtrain/comm/transport/thread_transport.h"
 #include "ringtrain/trace/recorder.h"
 #include "support/expect.h"
 

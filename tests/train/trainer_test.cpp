@@ -6,7 +6,7 @@
 #include <set>
 #include <thread>
 
-#include "ringtrain/comm/thread_transport.h"
+#include "ringtrain/comm/transport/thread_transport.h"
 #include "ringtrain/models/workloads.h"
 #include "ringtrain/train/evaluation.h"
 #include "support/expect.h"

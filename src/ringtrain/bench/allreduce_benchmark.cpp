@@ -5,7 +5,7 @@
 #include "ringtrain/bench/known_sum.h"
 #include "ringtrain/bench/timings.h"
 #include "ringtrain/comm/agreement.h"
-#include "ringtrain/comm/mpi_transport.h"
+#include "ringtrain/comm/transport/mpi_transport.h"
 #include "ringtrain/core/clock.h"
 #include "ringtrain/core/integers.h"
 #include "ringtrain/device/transfer.h"

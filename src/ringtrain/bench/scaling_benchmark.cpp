@@ -8,7 +8,7 @@
 #include "ringtrain/bench/scaling_baseline.h"
 #include "ringtrain/bench/step_timing.h"
 #include "ringtrain/bench/timings.h"
-#include "ringtrain/comm/thread_transport.h"
+#include "ringtrain/comm/transport/thread_transport.h"
 #include "ringtrain/core/integers.h"
 #include "ringtrain/core/version.h"
 #include "ringtrain/io/output_file.h"

@@ -1,15 +1,19 @@
 target_sources(ringtrain PRIVATE
-  agreement.cpp buffer_collectives.cpp carrier.cpp communicator.cpp greetings.cpp
-  horovod_settings.cpp lane.cpp last_word.cpp mpi_transport.cpp mpi_windows.cpp node_memory.cpp
-  node_stage.cpp pending.cpp plan.cpp ring.cpp run.cpp schedule.cpp signature.cpp stall_report.cpp
-  sum.cpp thread_transport.cpp topology.cpp watchdog.cpp world.cpp
+  agreement.cpp buffer_collectives.cpp communicator.cpp dispatcher.cpp horovod_settings.cpp
+  pending.cpp run.cpp world.cpp
+  algorithms/channel.cpp algorithms/handshake.cpp algorithms/node_memory.cpp
+  algorithms/node_stage.cpp algorithms/plan.cpp algorithms/ring.cpp algorithms/schedule.cpp
+  algorithms/signature.cpp algorithms/sum.cpp
+  transport/mpi_transport.cpp transport/mpi_windows.cpp transport/thread_transport.cpp
+  transport/topology.cpp
+  watchdog/abort.cpp watchdog/stall_report.cpp watchdog/watchdog.cpp
   timeline/clock_offset.cpp timeline/timeline.cpp)
 target_link_libraries(ringtrain PRIVATE MPI::MPI_CXX Threads::Threads)
-set_source_files_properties(sum.cpp TARGET_DIRECTORY ringtrain PROPERTIES
+set_source_files_properties(algorithms/sum.cpp TARGET_DIRECTORY ringtrain PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # What the build found, to compare with what is loaded.
 string(REGEX MATCH "^[^,\n\"]+" built_mpi "${MPI_CXX_LIBRARY_VERSION_STRING}")
 string(REPLACE "\t" "\\t" built_mpi "${built_mpi}")
-set_source_files_properties(mpi_transport.cpp TARGET_DIRECTORY ringtrain
+set_source_files_properties(transport/mpi_transport.cpp TARGET_DIRECTORY ringtrain
   PROPERTIES COMPILE_DEFINITIONS "RINGTRAIN_BUILT_MPI=\"${built_mpi}\"")

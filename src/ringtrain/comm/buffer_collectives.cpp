@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ringtrain/comm/carrier.h"
-#include "ringtrain/comm/schedule.h"
+#include "ringtrain/comm/algorithms/schedule.h"
+#include "ringtrain/comm/dispatcher.h"
 
 namespace ringtrain {
 namespace {

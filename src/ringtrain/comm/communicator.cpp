@@ -4,12 +4,12 @@
 #include <chrono>
 #include <thread>
 
-#include "ringtrain/comm/carrier.h"
+#include "ringtrain/comm/algorithms/channel.h"
+#include "ringtrain/comm/algorithms/node_memory.h"
+#include "ringtrain/comm/dispatcher.h"
 #include "ringtrain/comm/horovod_settings.h"
-#include "ringtrain/comm/lane.h"
-#include "ringtrain/comm/last_word.h"
-#include "ringtrain/comm/node_memory.h"
-#include "ringtrain/comm/watchdog.h"
+#include "ringtrain/comm/watchdog/abort.h"
+#include "ringtrain/comm/watchdog/watchdog.h"
 #include "ringtrain/job/phase_deadline.h"
 
 namespace ringtrain {

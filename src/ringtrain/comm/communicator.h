@@ -11,6 +11,7 @@
 #include "ringtrain/comm/pending.h"
 #include "ringtrain/core/error.h"
 #include "ringtrain/device/reduction.h"
+#include "ringtrain/trace/collective_observer.h"
 
 namespace ringtrain {
 
@@ -19,6 +20,8 @@ struct GpuLink;
 class Transport;
 
 inline constexpr double default_stall_timeout = 600;
+/// Its name in release 0.1.
+inline constexpr double usual_stall_timeout = default_stall_timeout;
 
 /// `shared_memory` stands for what `automatic` does: it is taken wherever the values allow.
 enum class AllreduceAlgorithm : uint8_t {
@@ -51,17 +54,6 @@ class SharedError : public Error {
 
  private:
   ExitCode code_;
-};
-
-/// Hears what a Communicator does, for a timeline.
-class CollectiveObserver {
- public:
-  virtual ~CollectiveObserver() = default;
-
-  virtual void started(std::string_view label, size_t bytes) = 0;
-  /// The oldest collective that had not.
-  virtual void finished() = 0;
-  virtual void waited(double seconds) = 0;
 };
 
 /// The ranks of a job, and collectives among them.

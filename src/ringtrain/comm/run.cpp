@@ -1,8 +1,8 @@
 #include "ringtrain/comm/run.h"
 
 #include "ringtrain/comm/horovod_settings.h"
-#include "ringtrain/comm/mpi_transport.h"
 #include "ringtrain/comm/timeline/timeline.h"
+#include "ringtrain/comm/transport/mpi_transport.h"
 #include "ringtrain/comm/world.h"
 
 namespace ringtrain {

@@ -7,8 +7,8 @@
 #include <iostream>
 #include <thread>
 
-#include "ringtrain/comm/mpi_transport.h"
-#include "ringtrain/comm/thread_transport.h"
+#include "ringtrain/comm/transport/mpi_transport.h"
+#include "ringtrain/comm/transport/thread_transport.h"
 #include "ringtrain/core/clock.h"
 #include "ringtrain/core/environment.h"
 #include "ringtrain/core/log.h"

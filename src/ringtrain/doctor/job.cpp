@@ -1,4 +1,4 @@
-#include "ringtrain/comm/mpi_transport.h"
+#include "ringtrain/comm/transport/mpi_transport.h"
 #include "ringtrain/core/environment.h"
 #include "ringtrain/doctor/checks.h"
 #include "ringtrain/job/cores.h"

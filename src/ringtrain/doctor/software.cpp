@@ -2,7 +2,7 @@
 #include "ringtrain/backends/cuda/plugin_loader.h"
 #include "ringtrain/cluster/installation.h"
 #include "ringtrain/comm/agreement.h"
-#include "ringtrain/comm/mpi_transport.h"
+#include "ringtrain/comm/transport/mpi_transport.h"
 #include "ringtrain/core/environment.h"
 #include "ringtrain/core/version.h"
 #include "ringtrain/doctor/checks.h"

@@ -1,6 +1,6 @@
 #include "ringtrain/parallel/gradient_exchange.h"
 
-#include "ringtrain/comm/carrier.h"
+#include "ringtrain/comm/dispatcher.h"
 
 namespace ringtrain {
 namespace {

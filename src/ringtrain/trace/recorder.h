@@ -1,8 +1,11 @@
 #pragma once
 
 #include <deque>
+#include <string>
+#include <vector>
 
-#include "ringtrain/comm/communicator.h"
+#include "ringtrain/device/tensor.h"
+#include "ringtrain/trace/collective_observer.h"
 
 namespace ringtrain {
 

@@ -1,6 +1,6 @@
 #include "ringtrain/train/output/run_record.h"
 
-#include "ringtrain/comm/mpi_transport.h"
+#include "ringtrain/comm/transport/mpi_transport.h"
 #include "ringtrain/core/environment.h"
 #include "ringtrain/core/version.h"
 #include "ringtrain/io/hdf5.h"

@@ -1,0 +1,65 @@
+#include "ringtrain/comm/algorithms/node_memory.h"
+
+#include "ringtrain/core/integers.h"
+
+namespace ringtrain {
+
+NodeMemory::NodeMemory(Transport& transport, const Topology& topology)
+    : transport_(transport), topology_(topology) {
+  if (topology.max_on_a_node == 1) return;
+  const int local_ranks = transport.placement().local_size;
+  const Transport::Shared shared = transport.share(Board::bytes_for(local_ranks));
+  board_obstacle_ = shared.obstacle;
+  if (shared.memory != nullptr) board_.emplace(shared.memory, local_ranks);
+}
+
+SharedBuffer NodeMemory::allocate(DType dtype, int64_t elements, Copies copies) {
+  if (!board_) return {.obstacle = board_obstacle_};
+  // Only a rail fills in the blocks of other nodes' ranks exactly once.
+  if (copies == Copies::per_node && !topology_.even()) return {};
+  const Placement& placement = transport_.placement();
+  const int64_t bytes =
+      round_up(std::max<int64_t>(elements * size_of(dtype), 1), Transport::page_bytes);
+  const int64_t stride = copies == Copies::per_rank ? bytes : 0;
+  const Transport::Shared shared = transport_.share(bytes + stride * (placement.local_size - 1));
+  if (shared.memory == nullptr) return {.obstacle = shared.obstacle};
+  const int64_t place = buffers_.empty() ? 0 : buffers_.back().place + buffers_.back().bytes;
+  buffers_.push_back({{shared.memory, stride, placement.local_size}, bytes, place});
+  return {Tensor::borrow(buffers_.back().copies[placement.local_rank], dtype, {elements})};
+}
+
+bool NodeMemory::is_one_copy(const Tensor& values) const {
+  const Buffer* buffer = find(values);
+  return buffer != nullptr && buffer->copies.stride == 0;
+}
+
+bool NodeMemory::adopt(Collective& collective) const {
+  // Up to this much to read, every rank had better sum everything than wait a second time.
+  constexpr int64_t max_to_read_alone = 2048;
+  if (!board_) return false;
+  Signature::Terms& terms = collective.signature.terms;
+  const Buffer* buffer = find(collective.values);
+  const auto bytes = static_cast<int64_t>(collective.values.bytes());
+  const bool prefers_board = buffer == nullptr || topology_.nodes > 1 ||
+                             bytes * topology_.max_on_a_node <= max_to_read_alone;
+  if (has_blocks(terms.operation) || bytes > Notice::max_bytes || !prefers_board) {
+    if (buffer == nullptr || (has_blocks(terms.operation) && !topology_.even())) return false;
+    const int64_t offset = static_cast<std::byte*>(collective.values.raw()) -
+                           buffer->copies[transport_.placement().local_rank];
+    collective.copies = buffer->copies.from(offset);
+    terms.place = buffer->place + offset;
+  }
+  terms.algorithm = AllreduceAlgorithm::shared_memory;
+  return true;
+}
+
+const NodeMemory::Buffer* NodeMemory::find(const Tensor& values) const {
+  const auto address = reinterpret_cast<uintptr_t>(values.raw());
+  for (const Buffer& buffer : buffers_) {
+    const auto own = reinterpret_cast<uintptr_t>(buffer.copies[transport_.placement().local_rank]);
+    if (address - own < static_cast<uintptr_t>(buffer.bytes)) return &buffer;
+  }
+  return nullptr;
+}
+
+}  // namespace ringtrain

@@ -1,0 +1,115 @@
+#include "ringtrain/comm/algorithms/plan.h"
+
+#include <algorithm>
+
+#include "ringtrain/core/integers.h"
+
+namespace ringtrain {
+namespace {
+
+int64_t element_bytes(const Collective& collective) {
+  return static_cast<int64_t>(size_of(collective.values.dtype()));
+}
+
+Extent block_of(int rank, int ranks, const Collective& collective) {
+  const int64_t each = element_bytes(collective);
+  const std::span<const int64_t> offsets = collective.offsets;
+  if (offsets.empty()) return EvenPieces{collective.values.elements(), each, ranks}[rank];
+  return {offsets[rank] * each, (offsets[rank + 1] - offsets[rank]) * each};
+}
+
+void plan_blocks(Schedule& schedule, Seat seat, Operation operation,
+                 std::span<const Extent> blocks) {
+  if (operation == Operation::allgather) return plan_ring_allgather(schedule, seat, blocks);
+  plan_ring_reduce_scatter(schedule, seat, blocks);
+}
+
+void plan_sum(Schedule& schedule, Seat seat, AllreduceAlgorithm algorithm, int64_t bytes,
+              int64_t each) {
+  switch (algorithm) {
+    case AllreduceAlgorithm::reduce_to_one:
+      return plan_reduce_to_one(schedule, seat, bytes / each, each);
+    case AllreduceAlgorithm::recursive_doubling:
+      return plan_recursive_doubling(schedule, seat, bytes / each, each);
+    default:
+      return plan_ring_allreduce(schedule, seat, bytes / each, each);
+  }
+}
+
+/// What this rank sums for its node in an all-reduce, if anything.
+std::optional<Extent> part_of_sum(const Collective& collective, int local_rank,
+                                  const Topology& topology) {
+  const auto bytes = static_cast<int64_t>(collective.values.bytes());
+  if (collective.copies.first == nullptr) {
+    if (local_rank > 0 && topology.nodes > 1) return std::nullopt;
+    return Extent{0, bytes};
+  }
+  if (topology.rail.empty()) return std::nullopt;
+  const int64_t usual = round_up(divide_up(bytes, topology.rails), cache_line_bytes);
+  const int64_t offset = std::min(local_rank * usual, bytes);
+  return Extent{offset, std::min(usual, bytes - offset)};
+}
+
+// The nodes take the place of ranks in an ordinary schedule, which this rank's rail carries out.
+void plan_on_rail(Plan& plan, const Collective& collective, const Placement& placement,
+                  const Topology& topology) {
+  const Seat seat{topology.node, topology.nodes};
+  const Operation operation = collective.signature.terms.operation;
+  int64_t offset = 0;
+  if (has_blocks(operation)) {
+    for (const int rank : topology.rail) {
+      plan.parts.push_back(block_of(rank, placement.size(), collective));
+    }
+    if (topology.nodes > 1) plan_blocks(plan.schedule, seat, operation, plan.parts);
+  } else if (const auto part = part_of_sum(collective, placement.local_rank, topology)) {
+    plan.parts.push_back(*part);
+    offset = part->offset;
+    if (topology.nodes > 1) {
+      plan_sum(plan.schedule, seat, choose_by_messages(part->bytes, topology.nodes), part->bytes,
+               element_bytes(collective));
+    }
+  }
+  for (auto* messages : {&plan.schedule.sends, &plan.schedule.receives}) {
+    for (Schedule::Message& message : *messages) {
+      message.peer = topology.rail[message.peer];
+      message.extent.offset += offset;
+    }
+  }
+}
+
+}  // namespace
+
+void Plan::make(const Collective& collective, const Transport& transport,
+                const Topology& topology) {
+  schedule.sends.clear();
+  schedule.receives.clear();
+  parts.clear();
+  library_elements = 0;
+
+  const Signature::Terms& terms = collective.signature.terms;
+  const Seat seat{transport.placement().rank, transport.placement().size()};
+  const auto bytes = static_cast<int64_t>(collective.values.bytes());
+  if (terms.operation == Operation::broadcast) {
+    plan_broadcast(schedule, seat, terms.root, bytes);
+  } else if (terms.operation == Operation::alltoall) {
+    plan_alltoall(schedule, seat, collective.offsets, collective.results->offsets,
+                  element_bytes(collective));
+  } else if (!has_algorithms(terms.operation)) {
+    plan_barrier(schedule, seat);
+  } else if (terms.algorithm == AllreduceAlgorithm::shared_memory) {
+    plan_on_rail(*this, collective, transport.placement(), topology);
+  } else if (has_blocks(terms.operation) && terms.algorithm == AllreduceAlgorithm::ring) {
+    for (int rank = 0; rank < seat.ranks; ++rank) {
+      parts.push_back(block_of(rank, seat.ranks, collective));
+    }
+    plan_blocks(schedule, seat, terms.operation, parts);
+  } else if (terms.algorithm == AllreduceAlgorithm::mpi && transport.has_allreduce()) {
+    // What MPI does with unequal counts is undefined. Past a barrier, all signatures are equal.
+    plan_barrier(schedule, seat);
+    library_elements = terms.elements;
+  } else {
+    plan_sum(schedule, seat, terms.algorithm, bytes, element_bytes(collective));
+  }
+}
+
+}  // namespace ringtrain

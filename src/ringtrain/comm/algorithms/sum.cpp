@@ -1,0 +1,149 @@
+// The compiler vectorises these loops.
+#include "ringtrain/comm/algorithms/sum.h"
+
+#include <array>
+#include <cmath>
+#include <functional>
+
+#include "ringtrain/backends/cpu/processor.h"
+#include "ringtrain/core/error.h"
+
+namespace ringtrain {
+namespace {
+
+/// Calls work(a stored element, a number to combine such elements in).
+template <class Work>
+void with_types(DType dtype, const Work& work) {
+  switch (dtype) {
+    case DType::fp32:
+      return work(float{}, float{});
+    case DType::bf16:
+      return work(BFloat16{}, float{});
+    case DType::fp64:
+      return work(double{}, double{});
+    case DType::int32:
+      return work(int32_t{}, int32_t{});
+    case DType::int64:
+      return work(int64_t{}, int64_t{});
+    case DType::uint8:
+      fail("cannot sum ", name_of(dtype), " values");
+  }
+}
+
+template <class Operator>
+struct Wrapping {
+  template <class Number>
+  Number operator()(Number one, Number other) const {
+    if constexpr (std::is_integral_v<Number>) {
+      using Unsigned = std::make_unsigned_t<Number>;
+      return static_cast<Number>(Operator()(Unsigned(one), Unsigned(other)));
+    } else {
+      return Operator()(one, other);
+    }
+  }
+};
+
+// Two ranks may take the same pair in either order, so neither a NaN nor -0 may depend on it.
+template <bool least>
+struct Extreme {
+  template <class Number>
+  Number operator()(Number one, Number other) const {
+    if constexpr (std::is_floating_point_v<Number>) {
+      if (std::isunordered(one, other)) return std::numeric_limits<Number>::quiet_NaN();
+      if (one == other) return std::signbit(one) == least ? one : other;
+    }
+    return (one < other) == least ? one : other;
+  }
+};
+
+/// Calls work(element, number, the function that combines two numbers).
+template <class Work>
+void with_rule(DType dtype, Reduction reduction, const Work& work) {
+  with_types(dtype, [&](auto element, auto number) {
+    switch (reduction) {
+      case Reduction::sum:
+      case Reduction::average:
+        return work(element, number, Wrapping<std::plus<>>());
+      case Reduction::product:
+        return work(element, number, Wrapping<std::multiplies<>>());
+      case Reduction::min:
+        return work(element, number, Extreme<true>());
+      case Reduction::max:
+        return work(element, number, Extreme<false>());
+    }
+  });
+}
+
+cpu::VectorLevel vector_level() {
+  static const cpu::VectorLevel level = cpu::choose_vector_level();
+  return level;
+}
+
+void prefetch(Strided arrays, int64_t bytes) {
+  for (int index = 0; index < arrays.count; ++index) {
+    for (int64_t line = 0; line < bytes; line += 64) __builtin_prefetch(arrays[index] + line, 1);
+  }
+}
+
+template <class Element, class Sum, int count>
+void sum_piece(Strided terms, Strided sums, auto combine) {
+  std::array<Sum, count> piece;
+  const auto* first = reinterpret_cast<const Element*>(terms[0]);
+  for (int at = 0; at < count; ++at) piece[at] = static_cast<Sum>(first[at]);
+  for (int index = 1; index < terms.count; ++index) {
+    const auto* term = reinterpret_cast<const Element*>(terms[index]);
+    for (int at = 0; at < count; ++at) piece[at] = combine(piece[at], static_cast<Sum>(term[at]));
+  }
+  for (int index = 0; index < sums.count; ++index) {
+    auto* sum = reinterpret_cast<Element*>(sums[index]);
+    for (int at = 0; at < count; ++at) sum[at] = static_cast<Element>(piece[at]);
+  }
+}
+
+}  // namespace
+
+bool can_sum(DType dtype) { return dtype != DType::uint8; }
+
+void add_to(std::span<std::byte> sums, const std::byte* terms, DType dtype, Reduction reduction) {
+  with_rule(dtype, reduction, [&]<class Element, class Sum>(Element, Sum, auto combine) {
+    cpu::run_vectorised(vector_level(), [=](auto /*lanes*/) {
+      auto* __restrict sum = reinterpret_cast<Element*>(sums.data());
+      const auto* __restrict term = reinterpret_cast<const Element*>(terms);
+      const size_t count = sums.size() / sizeof(Element);
+      for (size_t at = 0; at < count; ++at) {
+        sum[at] =
+            static_cast<Element>(combine(static_cast<Sum>(sum[at]), static_cast<Sum>(term[at])));
+      }
+    });
+  });
+}
+
+void sum_arrays(Strided terms, Strided sums, int64_t bytes, DType dtype, Reduction reduction) {
+  // Most lines come from another core's cache. With wide vectors, more are under way at once.
+  with_rule(dtype, reduction, [&]<class Element, class Sum>(Element, Sum, auto combine) {
+    cpu::run_vectorised(vector_level(), [=](auto lanes) {
+      constexpr int in_registers = 8 * lanes * sizeof(float) / sizeof(Sum);
+      constexpr int64_t piece_bytes = in_registers * sizeof(Element);
+      constexpr int64_t ahead = 2048;
+      int64_t offset = 0;
+      for (; offset + piece_bytes <= bytes; offset += piece_bytes) {
+        if (offset + ahead + piece_bytes <= bytes)
+          prefetch(terms.from(offset + ahead), piece_bytes);
+        sum_piece<Element, Sum, in_registers>(terms.from(offset), sums.from(offset), combine);
+      }
+      for (; offset < bytes; offset += sizeof(Element)) {
+        sum_piece<Element, Sum, 1>(terms.from(offset), sums.from(offset), combine);
+      }
+    });
+  });
+}
+
+void divide(const Tensor& values, int divisor) {
+  with_types(values.dtype(), [&]<class Element, class Number>(Element, Number) {
+    for (Element& value : std::span(values.data<Element>(), values.elements())) {
+      value = static_cast<Element>(static_cast<Number>(value) / static_cast<Number>(divisor));
+    }
+  });
+}
+
+}  // namespace ringtrain

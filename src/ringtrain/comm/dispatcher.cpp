@@ -1,0 +1,174 @@
+#include "ringtrain/comm/dispatcher.h"
+
+#include <algorithm>
+
+#include "ringtrain/backends/cuda/gpu_choice.h"
+#include "ringtrain/comm/algorithms/sum.h"
+
+namespace ringtrain {
+namespace {
+
+std::string describe(const Tensor& values) {
+  return counted(values.elements(), concat(name_of(values.dtype()), " value"));
+}
+
+std::vector<RankDevice> gather_devices(const DeviceInfo& info, Communicator& communicator) {
+  const auto uuids = communicator.allgather(info.uuid, "comparing GPUs");
+  const auto bus_ids = communicator.allgather(info.bus_id, "comparing GPUs");
+  std::vector<RankDevice> devices;
+  devices.reserve(uuids.size());
+  for (size_t rank = 0; rank < uuids.size(); ++rank) {
+    devices.push_back({communicator.hosts()[rank], uuids[rank], bus_ids[rank]});
+  }
+  return devices;
+}
+
+}  // namespace
+
+GpuLink::GpuLink(Communicator& communicator) {
+  communicator.together("opening the GPU", [&] {
+    // The communicator's deadline comes first, since it can name the rank that is late.
+    backend = open_current_gpu({.wait_timeout_seconds = 1.5 * communicator.stall_timeout()});
+  });
+  check_one_gpu_each(backend->info(), communicator);
+  collectives = join_devices(*backend, communicator);
+}
+
+void check_one_gpu_each(const DeviceInfo& info, Communicator& communicator) {
+  const auto devices = gather_devices(info, communicator);
+  communicator.together("comparing GPUs", [&] { refuse_shared_gpus(devices); });
+}
+
+std::unique_ptr<DeviceCollectives> join_devices(Backend& backend, Communicator& communicator,
+                                                bool ring_only) {
+  const auto devices = gather_devices(backend.info(), communicator);
+  communicator.together("comparing GPUs", [&] { refuse_shared_cards(devices); });
+
+  constexpr const char* label = "sharing NCCL's id";
+  std::vector<std::byte> own;
+  communicator.together(label, [&] {
+    if (communicator.rank() == 0) own = backend.new_group_id();
+  });
+  const std::string id = communicator.allgather(
+      std::string_view(reinterpret_cast<const char*>(own.data()), own.size()), label)[0];
+  const auto bytes = std::as_bytes(std::span(id));
+  return backend.join_group({.id = {bytes.begin(), bytes.end()},
+                             .rank = communicator.rank(),
+                             .ranks = communicator.size(),
+                             .ring_only = ring_only});
+}
+
+Carrier::Carrier(Communicator& communicator, GpuLink* gpu, std::string_view name)
+    : communicator_(communicator),
+      gpu_(gpu),
+      work_(std::make_unique<Pending::Work>(Pending::Work{communicator, std::string(name)})) {}
+
+void Carrier::admit(const ConstBuffer& buffer) {
+  require(buffer.is_on_gpu() == (gpu_ != nullptr), work_->name,
+          ": some buffers are on the GPU and some are not. Give each kind a call of its own.");
+  if (gpu_ != nullptr) gpu_->collectives->admit(buffer.tensor(), buffer.stream());
+}
+
+Tensor Carrier::allocate(DType dtype, int64_t elements) {
+  const auto on_host = [&] {
+    const auto words = (elements * size_of(dtype) + sizeof(int64_t) - 1) / sizeof(int64_t);
+    return Tensor(std::make_shared_for_overwrite<int64_t[]>(words), dtype, {elements});
+  };
+  Tensor values = gpu_ != nullptr ? gpu_->backend->allocate(dtype, {elements}) : on_host();
+  work_->last_steps.emplace_back([values] {});
+  return values;
+}
+
+void Carrier::copy(const Tensor& from, const Tensor& to) {
+  if (from.elements() == 0) return;
+  if (gpu_ != nullptr) return gpu_->backend->copy(from, to, Stream::collective);
+  std::copy_n(static_cast<const std::byte*>(from.raw()), from.bytes(),
+              static_cast<std::byte*>(to.raw()));
+}
+
+void Carrier::copy_back(const Tensor& from, const Tensor& to) {
+  if (gpu_ != nullptr) return copy(from, to);
+  work_->last_steps.emplace_back([from, to] {
+    std::copy_n(static_cast<const std::byte*>(from.raw()), from.bytes(),
+                static_cast<std::byte*>(to.raw()));
+  });
+}
+
+void Carrier::allreduce(const Tensor& values, Reduction reduction) {
+  if (gpu_ != nullptr) {
+    compare_on_hosts(concat("allreduce (", name_of(reduction), ") of ", describe(values)));
+    return gpu_->collectives->allreduce(values, reduction);
+  }
+  work_->last_ticket =
+      communicator_.start_allreduce(values, AllreduceAlgorithm::automatic, work_->name, reduction);
+  complete_average(values, reduction);
+}
+
+void Carrier::reduce_scatter(const Tensor& values, Reduction reduction, Portion own) {
+  if (gpu_ != nullptr) {
+    compare_on_hosts(concat("reduce-scatter (", name_of(reduction), ") of ", describe(values)));
+    // NCCL's own takes only equal blocks.
+    const bool even = values.elements() % communicator_.size() == 0;
+    return even ? gpu_->collectives->reduce_scatter(values, reduction)
+                : gpu_->collectives->allreduce(values, reduction);
+  }
+  work_->last_ticket = communicator_.start_reduce_scatter(values, AllreduceAlgorithm::automatic,
+                                                          work_->name, {}, reduction);
+  complete_average(values.slice(own.offset, {own.count}), reduction);
+}
+
+void Carrier::allgather(const Tensor& values, std::span<const int64_t> offsets) {
+  if (gpu_ == nullptr) {
+    work_->last_ticket = communicator_.start_allgather(values, work_->name, offsets);
+    return;
+  }
+  compare_on_hosts("allgather of " + describe(values));
+  const auto block = [&](int rank) {
+    return values.slice(offsets[rank], {offsets[rank + 1] - offsets[rank]});
+  };
+  const auto ranks = std::views::iota(0, communicator_.size());
+  if (std::ranges::all_of(ranks, [&](int rank) { return block(rank).elements() == offsets[1]; })) {
+    return gpu_->collectives->allgather(values);
+  }
+  for (const int rank : ranks) gpu_->collectives->broadcast(block(rank), rank);
+}
+
+void Carrier::broadcast(const Tensor& values, int root) {
+  if (gpu_ == nullptr) {
+    work_->last_ticket = communicator_.start_broadcast(values, root, work_->name);
+    return;
+  }
+  compare_on_hosts(concat("broadcast of ", describe(values), " from rank ", root));
+  gpu_->collectives->broadcast(values, root);
+}
+
+void Carrier::alltoall(const Tensor& values, std::span<const int64_t> offsets,
+                       const Blocks& results) {
+  if (gpu_ != nullptr) {
+    compare_on_hosts(concat("alltoall of ", name_of(values.dtype()), " values"));
+    return gpu_->collectives->alltoall(values, offsets, results.values, results.offsets);
+  }
+  const int rank = communicator_.rank();
+  const Shape own{offsets[rank + 1] - offsets[rank]};
+  copy(values.slice(offsets[rank], own), results.values.slice(results.offsets[rank], own));
+  work_->last_ticket = communicator_.start_alltoall(values, offsets, results, work_->name);
+}
+
+Pending Carrier::finish() {
+  if (gpu_ != nullptr) {
+    work_->on_gpu = gpu_->backend->make_event();
+    work_->on_gpu->record(Stream::collective);
+  }
+  return Pending(std::move(work_));
+}
+
+void Carrier::compare_on_hosts(const std::string& call) {
+  work_->last_ticket = communicator_.start_comparison(concat(work_->name, ": ", call, " on GPUs"));
+}
+
+void Carrier::complete_average(const Tensor& sums, Reduction reduction) {
+  if (reduction != Reduction::average) return;
+  work_->last_steps.emplace_back([sums, ranks = communicator_.size()] { divide(sums, ranks); });
+}
+
+}  // namespace ringtrain

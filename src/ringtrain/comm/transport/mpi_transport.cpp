@@ -1,0 +1,286 @@
+#include "ringtrain/comm/transport/mpi_transport.h"
+
+#include <mpi.h>
+
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <deque>
+#include <list>
+#include <thread>
+
+#include "ringtrain/comm/algorithms/sum.h"
+#include "ringtrain/comm/transport/mpi_windows.h"
+#include "ringtrain/core/environment.h"
+#include "ringtrain/core/log.h"
+#include "ringtrain/job/phase_deadline.h"
+
+namespace ringtrain {
+namespace {
+
+template <class... Parts>
+void check(int status, const Parts&... action) {
+  if (status == MPI_SUCCESS) [[likely]] {
+    return;
+  }
+  fail("MPI could not ", action..., ": ", mpi_error_text(status));
+}
+
+int as_count(size_t count) {
+  require(count <= Transport::max_message_bytes, "a message of ", count, " was not split");
+  return static_cast<int>(count);
+}
+
+MPI_Datatype mpi_type(DType dtype) {
+  switch (dtype) {
+    case DType::fp32:
+      return MPI_FLOAT;
+    case DType::bf16:
+      return MPI_UINT16_T;
+    case DType::fp64:
+      return MPI_DOUBLE;
+    case DType::int32:
+      return MPI_INT32_T;
+    case DType::int64:
+      return MPI_INT64_T;
+    default:
+      fail("MPI cannot sum ", name_of(dtype));
+  }
+}
+
+MPI_Op sum_of(DType dtype) {
+  if (dtype != DType::bf16) return MPI_SUM;
+  static MPI_Op sum_of_bf16 = [] {
+    const auto add = [](void* terms, void* sums, int* count, MPI_Datatype* /*type*/) {
+      add_to({static_cast<std::byte*>(sums), *count * sizeof(BFloat16)},
+             static_cast<const std::byte*>(terms), DType::bf16);
+    };
+    MPI_Op made = MPI_OP_NULL;
+    check(MPI_Op_create(add, /*commute=*/1, &made), "learn to sum bf16");
+    return made;
+  }();
+  return sum_of_bf16;
+}
+
+/// A private copy of the world, whose messages match no others and whose errors come back to us.
+class WorldCopy {
+ public:
+  explicit WorldCopy(MPI_Comm world) {
+    check(MPI_Comm_dup(world, &handle_), "copy its world");
+    MPI_Comm_set_errhandler(handle_, MPI_ERRORS_RETURN);
+  }
+  WorldCopy(const WorldCopy&) = delete;
+  WorldCopy& operator=(const WorldCopy&) = delete;
+  ~WorldCopy() {
+    if (mpi_is_running()) MPI_Comm_free(&handle_);
+  }
+
+  MPI_Comm get() const { return handle_; }
+
+ private:
+  MPI_Comm handle_ = MPI_COMM_NULL;
+};
+
+Placement find_placement(MPI_Comm world, MPI_Comm node) {
+  Placement placement;
+  int size = 0;
+  MPI_Comm_rank(world, &placement.rank);
+  MPI_Comm_size(world, &size);
+  MPI_Comm_rank(node, &placement.local_rank);
+  MPI_Comm_size(node, &placement.local_size);
+
+  struct Home {
+    std::array<char, 256> host;
+    int first_rank;
+  };
+  std::vector<Home> homes(size);
+  Home& own = homes[placement.rank];
+  host_name().copy(own.host.data(), own.host.size() - 1);
+  own.first_rank = placement.rank;
+  check(MPI_Bcast(&own.first_rank, 1, MPI_INT, 0, node), "find a node's first rank");
+  check(
+      MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, homes.data(), sizeof own, MPI_BYTE, world),
+      "gather the hosts' names");
+  int nodes = 0;
+  for (const auto& [host, first_rank] : homes) {
+    placement.nodes.push_back(first_rank == placement.size() ? nodes++
+                                                             : placement.nodes[first_rank]);
+    placement.hosts.emplace_back(host.data());
+  }
+  return placement;
+}
+
+class MpiTransport final : public Transport {
+ public:
+  explicit MpiTransport(MPI_Comm world)
+      : notes_(world),
+        windows_(notes_.get()),
+        placement_(find_placement(notes_.get(), windows_.node())) {
+    for (int lane = 0; lane < lane_count; ++lane) lanes_.emplace_back(world);
+  }
+  MpiTransport(const MpiTransport&) = delete;
+  MpiTransport& operator=(const MpiTransport&) = delete;
+
+  ~MpiTransport() override {
+    if (!mpi_is_running() || std::uncaught_exceptions() > 0) return;
+    // MPI wants no message left over. All ranks are here by now, and these are the last answers to
+    // a roll call, so they are short and few.
+    while (collect() || !outbox_.empty()) forget_delivered_notes();
+  }
+
+  const Placement& placement() const override { return placement_; }
+
+  Request send(Route to, std::span<const std::byte> bytes) override {
+    const Request request = transfers_.add({MPI_REQUEST_NULL, to.peer});
+    check(MPI_Isend(bytes.data(), as_count(bytes.size()), MPI_BYTE, to.peer,
+                    static_cast<int>(to.kind), lanes_[to.lane].get(), &transfers_[request].handle),
+          "send to rank ", to.peer);
+    return request;
+  }
+
+  Request receive(Route from, std::span<std::byte> bytes) override {
+    const Request request = transfers_.add({MPI_REQUEST_NULL, from.peer});
+    check(MPI_Irecv(bytes.data(), as_count(bytes.size()), MPI_BYTE, from.peer,
+                    static_cast<int>(from.kind), lanes_[from.lane].get(),
+                    &transfers_[request].handle),
+          "receive from rank ", from.peer);
+    return request;
+  }
+
+  bool test(Request request) override {
+    Transfer& transfer = transfers_[request];
+    int complete = 0;
+    const int status = MPI_Test(&transfer.handle, &complete, MPI_STATUS_IGNORE);
+    if (status != MPI_SUCCESS) [[unlikely]] {
+      check(status, "exchange data with ",
+            transfer.peer ? placement_.describe(*transfer.peer) : "the other ranks");
+    }
+    if (complete != 0) transfers_.remove(request);
+    return complete != 0;
+  }
+
+  bool has_allreduce() const override { return true; }
+
+  Request allreduce(int lane, const Tensor& values) override {
+    const Request request = transfers_.add({MPI_REQUEST_NULL, std::nullopt});
+    check(MPI_Iallreduce(MPI_IN_PLACE, values.raw(), as_count(values.elements()),
+                         mpi_type(values.dtype()), sum_of(values.dtype()), lanes_[lane].get(),
+                         &transfers_[request].handle),
+          "start an all-reduce");
+    return request;
+  }
+
+  Shared share(size_t bytes) override { return windows_.open(bytes); }
+
+  std::unique_ptr<Transport> split(int group) override {
+    MPI_Comm part = MPI_COMM_NULL;
+    check(MPI_Comm_split(notes_.get(), group < 0 ? MPI_UNDEFINED : group, placement_.rank, &part),
+          "split the job");
+    if (group < 0) return nullptr;
+    auto transport = std::make_unique<MpiTransport>(part);
+    MPI_Comm_free(&part);
+    return transport;
+  }
+
+  bool is_connected() const override { return mpi_is_running(); }
+
+  // Errors in notes are ignored: a rank that cannot be reached is what a roll call looks for.
+  void post(const Note& note) override {
+    forget_delivered_notes();
+    PostedNote& posted = outbox_.emplace_back(PostedNote{note.text});
+    MPI_Isend(posted.text.data(), as_count(posted.text.size()), MPI_CHAR, note.peer,
+              static_cast<int>(note.kind), notes_.get(), &posted.handle);
+  }
+
+  std::optional<Note> collect() override {
+    int found = 0;
+    MPI_Status status{};
+    // A probe that finds nothing may only then take in what has arrived.
+    for (int attempt = 0; attempt < 2 && found == 0; ++attempt) {
+      MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, notes_.get(), &found, &status);
+    }
+    if (found == 0) return std::nullopt;
+    int length = 0;
+    MPI_Get_count(&status, MPI_CHAR, &length);
+    Note note{status.MPI_SOURCE, static_cast<Note::Kind>(status.MPI_TAG), std::string(length, ' ')};
+    MPI_Recv(note.text.data(), length, MPI_CHAR, note.peer, status.MPI_TAG, notes_.get(),
+             MPI_STATUS_IGNORE);
+    return note;
+  }
+
+  [[noreturn]] void end_job(const std::string& message, ExitCode code) override {
+    print_diagnostic(message);
+    std::fflush(nullptr);
+    // The launcher forwards output and the abort separately, and may drop what comes second.
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    const PhaseDeadline guard("MPI's abort", 10);
+    MPI_Abort(MPI_COMM_WORLD, code);
+    std::_Exit(code);
+  }
+
+ private:
+  struct Transfer {
+    MPI_Request handle;
+    std::optional<int> peer;
+  };
+
+  struct PostedNote {
+    std::string text;
+    MPI_Request handle = MPI_REQUEST_NULL;
+  };
+
+  void forget_delivered_notes() {
+    outbox_.remove_if([](PostedNote& posted) {
+      int complete = 0;
+      return MPI_Test(&posted.handle, &complete, MPI_STATUS_IGNORE) != MPI_SUCCESS || complete != 0;
+    });
+  }
+
+  /// Not just a tag each, because MPI's own collectives must start in one order on a communicator.
+  std::deque<WorldCopy> lanes_;
+  WorldCopy notes_;
+  MpiWindows windows_;
+  Placement placement_;
+  RequestTable<Transfer> transfers_;
+  std::list<PostedNote> outbox_;
+};
+
+}  // namespace
+
+std::string mpi_library_name() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  const std::string_view version = text.data();
+  return std::string(version.substr(0, version.find_first_of(",\n")));
+}
+
+LinkedLibrary linked_mpi() {
+  return {RINGTRAIN_BUILT_MPI, mpi_library_name(), reinterpret_cast<const void*>(MPI_Init)};
+}
+
+std::unique_ptr<Transport> start_mpi() {
+  int provided = MPI_THREAD_SINGLE;
+  check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "start");
+  require(provided >= MPI_THREAD_FUNNELED, mpi_library_name(),
+          " allows no threads beside it. Use an MPI that has MPI_THREAD_FUNNELED.");
+  return std::make_unique<MpiTransport>(MPI_COMM_WORLD);
+}
+
+std::unique_ptr<Transport> connect_over(int fortran_handle) {
+  require(mpi_is_running(), "adopt() comes between MPI_Init and MPI_Finalize.");
+  MPI_Comm given = MPI_Comm_f2c(fortran_handle);
+  require(given != MPI_COMM_NULL, "adopt() was given MPI_COMM_NULL. Call it only on the members.");
+  return std::make_unique<MpiTransport>(given);
+}
+
+void plain_mpi_allreduce(const Tensor& values) {
+  check(MPI_Allreduce(MPI_IN_PLACE, values.raw(), as_count(values.elements()),
+                      mpi_type(values.dtype()), sum_of(values.dtype()), MPI_COMM_WORLD),
+        "do an all-reduce");
+}
+
+void end_mpi() { MPI_Finalize(); }
+
+}  // namespace ringtrain

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <vector>
+
+#include "ringtrain/comm/transport/transport.h"
+
+namespace ringtrain {
+
+/// The memory that each node's ranks share, as MPI's windows. Every call waits for all ranks.
+class MpiWindows {
+ public:
+  explicit MpiWindows(MPI_Comm world);
+  MpiWindows(const MpiWindows&) = delete;
+  MpiWindows& operator=(const MpiWindows&) = delete;
+  ~MpiWindows();
+
+  /// The ranks on this node, in their order.
+  MPI_Comm node() const { return node_; }
+  /// See Transport::share().
+  Transport::Shared open(size_t bytes);
+
+ private:
+  /// The lowest rank's that is not empty.
+  std::string first_obstacle(const std::string& own) const;
+
+  MPI_Comm world_;
+  MPI_Comm node_ = MPI_COMM_NULL;
+  int local_rank_ = 0;
+  int local_size_ = 1;
+  std::vector<MPI_Win> windows_;
+};
+
+/// A program that starts MPI itself may end it before our destructors run.
+bool mpi_is_running();
+/// MPI's own words for an error.
+std::string mpi_error_text(int status);
+
+}  // namespace ringtrain

@@ -1,0 +1,197 @@
+#include "ringtrain/comm/transport/thread_transport.h"
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "ringtrain/comm/transport/transport.h"
+#include "ringtrain/core/environment.h"
+#include "ringtrain/core/integers.h"
+
+namespace ringtrain {
+namespace {
+
+/// A route as its receiver sees it, and a message's place in the order on it.
+using Address = std::pair<Route, int64_t>;
+
+struct Mailbox {
+  std::mutex mutex;
+  /// Copies, so that a rank that fails leaves no pointer to its memory behind.
+  std::map<Address, std::vector<std::byte>> messages;
+  std::deque<Note> notes;
+};
+
+class Abandoned : public std::exception {
+ public:
+  const char* what() const noexcept override { return "another rank has failed"; }
+};
+
+/// What the threads of a job share.
+class ThreadJob {
+ public:
+  explicit ThreadJob(const PretendCluster& cluster)
+      : cluster_(cluster), mailboxes_(cluster.nodes.size()) {}
+
+  Placement placement_of(int rank) const {
+    const std::vector<int>& nodes = cluster_.nodes;
+    const auto neighbours_among = [&](size_t ranks) {
+      return static_cast<int>(std::ranges::count(std::span(nodes).first(ranks), nodes[rank]));
+    };
+    return {rank, neighbours_among(rank), neighbours_among(nodes.size()),
+            std::vector<std::string>(nodes.size(), host_name()), nodes};
+  }
+
+  Mailbox& mailbox(int rank) { return mailboxes_[rank]; }
+
+  /// The first of a node's ranks to ask for its buffer with this number makes it.
+  Transport::Shared share(int node, int number, size_t bytes) {
+    if (bytes > cluster_.max_shared_bytes) return {.obstacle = "the pretend nodes have no room"};
+    const std::scoped_lock lock(sharing_);
+    std::vector<Page>& pages = shared_[{node, number}];
+    pages.resize(divide_up(static_cast<int64_t>(bytes), sizeof(Page)));
+    return {pages.front().bytes.data()};
+  }
+
+  void record_failure(const std::exception_ptr& error) {
+    if (!failed_.exchange(true)) first_error_ = error;
+  }
+  void leave_if_failed() const {
+    if (failed_) throw Abandoned();
+  }
+  /// Only after the threads have ended.
+  void rethrow_failure() const {
+    if (first_error_) std::rethrow_exception(first_error_);
+  }
+
+ private:
+  struct alignas(Transport::page_bytes) Page {
+    std::array<std::byte, Transport::page_bytes> bytes;
+  };
+
+  const PretendCluster& cluster_;
+  std::vector<Mailbox> mailboxes_;
+  std::mutex sharing_;
+  std::map<std::pair<int, int>, std::vector<Page>> shared_;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr first_error_;
+};
+
+/// A send completes only once it is received. MPI may behave so too, and an algorithm that relies
+/// on buffering should hang in a test, not on a cluster.
+class ThreadTransport final : public Transport {
+ public:
+  ThreadTransport(ThreadJob& job, int rank) : job_(job), placement_(job.placement_of(rank)) {}
+
+  const Placement& placement() const override { return placement_; }
+
+  Request send(Route to, std::span<const std::byte> bytes) override {
+    const Address address{{placement_.rank, to.lane, to.kind}, sent_[to]++};
+    std::vector<std::byte> copy(bytes.begin(), bytes.end());
+    Mailbox& mailbox = job_.mailbox(to.peer);
+    const std::scoped_lock lock(mailbox.mutex);
+    mailbox.messages.emplace(address, std::move(copy));
+    return transfers_.add({.receiver = to.peer, .address = address});
+  }
+
+  Request receive(Route from, std::span<std::byte> bytes) override {
+    return transfers_.add({placement_.rank, {from, received_[from]++}, bytes});
+  }
+
+  bool test(Request request) override {
+    if (!complete(transfers_[request])) return false;
+    transfers_.remove(request);
+    return true;
+  }
+
+  Shared share(size_t bytes) override {
+    return job_.share(placement_.nodes[placement_.rank], buffers_shared_++, bytes);
+  }
+
+  std::unique_ptr<Transport> split(int group) override {
+    require(placement_.size() == 1, "a job of several threads cannot be split");
+    return group < 0 ? nullptr : std::make_unique<ThreadTransport>(job_, 0);
+  }
+
+  void post(const Note& note) override {
+    Mailbox& mailbox = job_.mailbox(note.peer);
+    const std::scoped_lock lock(mailbox.mutex);
+    mailbox.notes.push_back({placement_.rank, note.kind, note.text});
+  }
+
+  std::optional<Note> collect() override {
+    job_.leave_if_failed();
+    Mailbox& mailbox = job_.mailbox(placement_.rank);
+    const std::scoped_lock lock(mailbox.mutex);
+    if (mailbox.notes.empty()) return std::nullopt;
+    Note note = std::move(mailbox.notes.front());
+    mailbox.notes.pop_front();
+    return note;
+  }
+
+  [[noreturn]] void end_job(const std::string& message, ExitCode code) override {
+    const auto error = std::make_exception_ptr(SharedError(message, code));
+    job_.record_failure(error);
+    std::rethrow_exception(error);
+  }
+
+ private:
+  struct Transfer {
+    int receiver = 0;
+    Address address;
+    std::optional<std::span<std::byte>> destination;  ///< Nothing for a send
+  };
+
+  bool complete(const Transfer& transfer) {
+    Mailbox& mailbox = job_.mailbox(transfer.receiver);
+    const std::scoped_lock lock(mailbox.mutex);
+    const auto message = mailbox.messages.find(transfer.address);
+    const bool in_mailbox = message != mailbox.messages.end();
+    if (!transfer.destination) return !in_mailbox;
+    if (!in_mailbox) return false;
+    require(message->second.size() <= transfer.destination->size(), "a message has ",
+            message->second.size(), " bytes, more than ", transfer.destination->size());
+    std::ranges::copy(message->second, transfer.destination->begin());
+    mailbox.messages.erase(message);
+    return true;
+  }
+
+  ThreadJob& job_;
+  Placement placement_;
+  std::map<Route, int64_t> sent_;
+  std::map<Route, int64_t> received_;
+  RequestTable<Transfer> transfers_;
+  int buffers_shared_ = 0;
+};
+
+}  // namespace
+
+void run_on_threads(int ranks, const std::function<void(Communicator&)>& body) {
+  require(ranks > 0, "a job needs at least one rank, not ", ranks);
+  run_on_threads(PretendCluster{std::vector<int>(ranks)}, body);
+}
+
+void run_on_threads(const PretendCluster& cluster, const std::function<void(Communicator&)>& body) {
+  const auto ranks = static_cast<int>(cluster.nodes.size());
+  ThreadJob job(cluster);
+  const auto run_rank = [&](int rank) {
+    try {
+      Communicator communicator(std::make_unique<ThreadTransport>(job, rank));
+      body(communicator);
+      communicator.finish();
+    } catch (...) {
+      job.record_failure(std::current_exception());
+    }
+  };
+  {
+    std::vector<std::jthread> others;
+    others.reserve(ranks - 1);
+    for (int rank = 1; rank < ranks; ++rank) others.emplace_back(run_rank, rank);
+    run_rank(0);
+  }
+  job.rethrow_failure();
+}
+
+}  // namespace ringtrain
