@@ -8,8 +8,8 @@
 
 namespace ringtrain {
 
-/// Every rank of `ranks` calls this, and later drops the result, together. It works on copies of
-/// `ranks`, so its messages never meet the program's own.
+/// Returns a Communicator for `ranks`. All of them must call this together, and later destroy the
+/// result together. It uses duplicates of `ranks`, so its messages never match the program's own.
 inline std::shared_ptr<Communicator> adopt(MPI_Comm ranks) {
   return adopt_fortran_handle(static_cast<int>(MPI_Comm_c2f(ranks)));
 }

@@ -26,7 +26,7 @@ INSTANTIATE_TEST_SUITE_P(Collectives, OnRanks, testing::Values(1, 2, 3, 4, 7, 64
 TEST_P(OnRanks, RingIsExactForAnyCount) {
   const int64_t ranks = GetParam();
   run_on_threads(GetParam(), [&](Communicator& communicator) {
-    // All at once, which also queues more of them than there are lanes.
+    // All at once, which also queues more of them than there are channels.
     std::vector<CheckedSum<float>> sums;
     for (const int64_t count : std::set<int64_t>{0, 1, ranks - 1, ranks, ranks + 1, 1009}) {
       sums.emplace_back(communicator, count, ring);
@@ -87,7 +87,7 @@ TEST_P(OnRanks, BarrierHoldsAllUntilTheLastArrives) {
 TEST(Allreduce, IsExactAroundSegmentsAndBeyondABucket) {
   for (const int ranks : {2, 3}) {
     run_on_threads(ranks, [&](Communicator& communicator) {
-      // The last has more segments in a chunk than can be under way at once.
+      // The last has more segments in a chunk than can be in flight at once.
       for (const int64_t count : {ranks * floats_per_segment, ranks * floats_per_segment + 1,
                                   ranks * floats_per_segment * 17 + 5}) {
         for (const auto algorithm : {ring, reduce_to_one, recursive_doubling, automatic}) {

@@ -31,7 +31,7 @@ auto has(const Parts&... parts) {
 
 std::string named(int rank) { return describe_rank(rank, host_name()); }
 
-void nap() { std::this_thread::sleep_for(std::chrono::milliseconds(2)); }
+void sleep_briefly() { std::this_thread::sleep_for(std::chrono::milliseconds(2)); }
 
 TEST(Mismatch, NamesRanksAndSizes) {
   const auto error = error_of(3, [](Communicator& communicator) {
@@ -105,7 +105,7 @@ std::string error_without(int absent, const Body& wait) {
     communicator.set_stall_timeout(1);
     communicator.set_stall_advice("Try again.");
     if (communicator.rank() == absent) {
-      while (!over) nap();
+      while (!over) sleep_briefly();
       return;
     }
     EXPECT_ANY_THROW(wait(communicator));

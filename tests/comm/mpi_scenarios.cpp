@@ -43,8 +43,9 @@ void say(const Communicator& world, std::string_view text) {
 }
 
 void describe(Communicator& world, bool /*culprit*/) {
-  const auto seats = world.allgather(concat(world.local_rank(), '/', world.local_size()), "seats");
-  say(world, concat(join(seats, " "), " on ", join(world.hosts(), " ")));
+  const auto places =
+      world.allgather(concat(world.local_rank(), '/', world.local_size()), "places");
+  say(world, concat(join(places, " "), " on ", join(world.hosts(), " ")));
 }
 
 void sum_in_every_way(Communicator& world, bool /*culprit*/) {
@@ -100,7 +101,7 @@ void count_allocations(Communicator& world, bool /*culprit*/) {
     }
     return allocations - before;
   };
-  // How many requests are under way at once depends on timing, so their table may grow late.
+  // How many requests are in flight at once depends on timing, so their table may grow late.
   const int64_t first = steps();
   say(world, concat(first, ' ', std::min({steps(), steps(), steps()})));
 }

@@ -19,7 +19,7 @@ constexpr int64_t capacity = 3 * segment_bytes / 4 + 7;
 class OnNodes : public testing::TestWithParam<std::vector<int>> {
  protected:
   static void run(const std::function<void(Communicator&, const Tensor&)>& body) {
-    run_on_threads(PretendCluster{GetParam()}, [&](Communicator& communicator) {
+    run_on_threads(SimulatedCluster{GetParam()}, [&](Communicator& communicator) {
       const auto [shared, obstacle] =
           communicator.allocate_shared(DType::fp32, capacity, Copies::per_rank, "a buffer");
       ASSERT_TRUE(shared) << obstacle;
@@ -88,7 +88,7 @@ TEST_P(OnNodes, ManyAtOnceGiveEveryRankAndRunTheSameBits) {
 }
 
 TEST(SharedMemory, NoByteLeavesANodeTwice) {
-  run_on_threads(PretendCluster{{0, 0, 1, 1}}, [](Communicator& communicator) {
+  run_on_threads(SimulatedCluster{{0, 0, 1, 1}}, [](Communicator& communicator) {
     const Tensor shared =
         communicator.allocate_shared(DType::fp32, 1 << 18, Copies::per_rank, "a buffer").values;
     communicator.allreduce(shared, "all of it");
@@ -96,9 +96,9 @@ TEST(SharedMemory, NoByteLeavesANodeTwice) {
   });
 }
 
-TEST(SharedMemory, WithoutRoomEveryRankLearnsWhyAndMessagesStillWork) {
-  for (const size_t room : {0, 1 << 20}) {
-    run_on_threads(PretendCluster{{0, 0, 1}, room}, [](Communicator& communicator) {
+TEST(SharedMemory, WithoutSpaceEveryRankLearnsWhyAndMessagesStillWork) {
+  for (const size_t max_bytes : {0, 1 << 20}) {
+    run_on_threads(SimulatedCluster{{0, 0, 1}, max_bytes}, [](Communicator& communicator) {
       const auto [shared, obstacle] =
           communicator.allocate_shared(DType::fp32, 1 << 20, Copies::per_rank, "a buffer");
       EXPECT_FALSE(shared);

@@ -96,7 +96,7 @@ class Round {
     expect(array.bytes(), reduced(values, reduction), "allreduce");
   }
 
-  /// More at once than there are lanes, finished in each of the three ways.
+  /// More at once than there are channels, finished in each of the three ways.
   void overlapping() {
     const Reduction reduction = draw_reduction();
     std::vector<Numbers> values(6);

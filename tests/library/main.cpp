@@ -20,7 +20,7 @@ void compare_in_groups(ringtrain::Communicator& world) {
   MPI_Comm_free(&same);
 }
 
-// The ranks in reverse, with a message of the program's own under way. `ours` outlives MPI.
+// The ranks in reverse, with a message of the program's own in flight. `ours` outlives MPI.
 void adopt_own_communicator() {
   MPI_Init(nullptr, nullptr);
   int rank = 0;

@@ -13,7 +13,7 @@ void make_mistake(ringtrain::Communicator& world, const std::string& name) {
   const Array ten(std::vector<float>(10));
   const Array twenty(std::vector<float>(20));
   std::vector<float> on_host(10);
-  world.allreduce(ten.buffer(), sum, "a sound start");
+  world.allreduce(ten.buffer(), sum, "a valid start");
   const std::map<std::string, std::function<void()>> mistakes{
       {"size", [&] { world.allreduce((odd ? ten : twenty).buffer(), sum, "weights"); }},
       {"name", [&] { world.allreduce(ten.buffer(), sum, odd ? "biases" : "weights"); }},

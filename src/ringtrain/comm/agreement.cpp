@@ -16,7 +16,7 @@ void refuse_disagreement(Communicator& communicator, const Facts& facts) {
   const auto rank = static_cast<int>(other - all.begin());
   const std::vector<std::string> first_facts = split(all[0], '\0');
   const std::vector<std::string> other_facts = split(*other, '\0');
-  // Each list ends in an empty text, so they differ before either runs out.
+  // Each list ends with an empty string, so a difference is found before either list ends.
   const auto [first, second] = std::ranges::mismatch(first_facts, other_facts);
   throw SharedError(concat(describe_rank(0, communicator.hosts()[0]), " has ", *first, ", but ",
                            describe_rank(rank, communicator.hosts()[rank]), " has ", *second,

@@ -6,18 +6,20 @@
 
 #include "ringtrain/comm/communicator.h"
 
-/// Ways for ranks to be sure of the same things.
+/// Helpers that make all ranks agree on settings, results and errors.
 namespace ringtrain {
 
 using Facts = std::map<std::string, std::string>;
 
-/// Refuses, on every rank, if any rank's facts differ from rank 0's; names the rank and the fact.
+/// Throws on every rank if any rank's facts differ from those of rank 0. The message names the rank
+/// and the fact.
 void refuse_disagreement(Communicator& communicator, const Facts& facts);
 
-/// Runs `work` on rank 0 alone. Every rank gets its text, or its error.
+/// Runs `work` on rank 0 only. Every rank gets the text that it returns, or the error that it
+/// throws.
 std::string ask_first_rank(Communicator& communicator, const std::string& label,
                            const std::function<std::string()>& work);
-/// The same without a result.
+/// Like ask_first_rank(), for work that has no result.
 void on_first_rank(Communicator& communicator, const std::string& label,
                    const std::function<void()>& work);
 

@@ -13,26 +13,26 @@ concept Storable = std::is_same_v<Element, float> || std::is_same_v<Element, dou
                    std::is_same_v<Element, BFloat16> || std::is_same_v<Element, int32_t> ||
                    std::is_same_v<Element, int64_t> || std::is_same_v<Element, uint8_t>;
 
-/// A view of a program's own array, for a collective to read. `Buffer` is one that it may write.
+/// A view of a program's own array. A collective reads a `ConstBuffer`, and may write a `Buffer`.
 template <bool writable>
 class BasicBuffer {
   template <class Element>
-  static constexpr bool suits =
+  static constexpr bool accepts =
       Storable<std::remove_const_t<Element>> && !(writable && std::is_const_v<Element>);
 
  public:
   template <class Element>
-    requires suits<Element>
+    requires accepts<Element>
   BasicBuffer(Element* data, int64_t count)
       : values_(Tensor::borrow(data, dtype_of<Element>(), {count})) {}
 
   /// A vector, an array or a span, in host memory.
   template <std::ranges::contiguous_range Range>
-    requires suits<std::remove_reference_t<std::ranges::range_reference_t<Range>>> &&
+    requires accepts<std::remove_reference_t<std::ranges::range_reference_t<Range>>> &&
              (std::ranges::borrowed_range<Range> || !writable)
   BasicBuffer(Range&& range) : BasicBuffer(std::ranges::data(range), std::ranges::ssize(range)) {}
 
-  /// In host memory.
+  /// A tensor in host memory.
   BasicBuffer(const Tensor& values) : values_(values.reshaped({values.elements()})) {}
 
   template <bool other>
@@ -40,8 +40,8 @@ class BasicBuffer {
   BasicBuffer(const BasicBuffer<other>& buffer)
       : values_(buffer.values_), on_gpu_(buffer.on_gpu_), stream_(buffer.stream_) {}
 
-  /// In the memory of the thread's current GPU. The collective starts after the work that is queued
-  /// on `stream`, which is a cudaStream_t.
+  /// An array on the thread's current GPU. The collective starts after the work that is queued on
+  /// `stream`, which is a cudaStream_t.
   template <class Element>
   static BasicBuffer on_gpu(Element* data, int64_t count, void* stream = nullptr) {
     BasicBuffer buffer(data, count);
@@ -65,7 +65,7 @@ class BasicBuffer {
 using Buffer = BasicBuffer<true>;
 using ConstBuffer = BasicBuffer<false>;
 
-/// A block from each rank, end to end. They lie where the input did: in host memory, or on its GPU.
+/// One block from each rank, concatenated. They are in host memory or on the GPU, like the input.
 struct Blocks {
   Tensor values;
   std::vector<int64_t> offsets;  ///< Rank r's block runs from offsets[r] to offsets[r + 1]
@@ -80,7 +80,7 @@ struct Blocks {
   }
 };
 
-/// A run of a buffer's elements.
+/// A contiguous range of a buffer's elements.
 struct Portion {
   int64_t offset = 0;
   int64_t count = 0;

@@ -24,7 +24,8 @@ std::vector<int64_t> offsets_of(std::span<const int64_t> counts) {
   return offsets;
 }
 
-/// The buffers of each all-reduce: those of one type, until they come to `threshold` bytes.
+/// Groups the buffers for fusion. Each group has one data type and at most `threshold` bytes,
+/// unless a single buffer is larger.
 std::vector<std::vector<Tensor>> fuse(std::span<const Buffer> buffers, int64_t threshold) {
   struct Open {
     size_t group;
@@ -47,32 +48,32 @@ std::vector<std::vector<Tensor>> fuse(std::span<const Buffer> buffers, int64_t t
   return groups;
 }
 
-void allreduce_as_one(Carrier& carrier, std::span<const Tensor> parts, Reduction reduction) {
-  if (parts.size() == 1) return carrier.allreduce(parts[0], reduction);
+void allreduce_fused(Dispatcher& dispatcher, std::span<const Tensor> parts, Reduction reduction) {
+  if (parts.size() == 1) return dispatcher.allreduce(parts[0], reduction);
   std::vector<int64_t> counts(parts.size());
   std::ranges::transform(parts, counts.begin(), &Tensor::elements);
   const std::vector<int64_t> offsets = offsets_of(counts);
-  const Tensor fused = carrier.allocate(parts[0].dtype(), offsets.back());
+  const Tensor fused = dispatcher.allocate(parts[0].dtype(), offsets.back());
   const auto place = [&](size_t part) { return fused.slice(offsets[part], {counts[part]}); };
-  for (size_t part = 0; part < parts.size(); ++part) carrier.copy(parts[part], place(part));
-  carrier.allreduce(fused, reduction);
-  for (size_t part = 0; part < parts.size(); ++part) carrier.copy_back(place(part), parts[part]);
+  for (size_t part = 0; part < parts.size(); ++part) dispatcher.copy(parts[part], place(part));
+  dispatcher.allreduce(fused, reduction);
+  for (size_t part = 0; part < parts.size(); ++part) dispatcher.copy_back(place(part), parts[part]);
 }
 
 }  // namespace
 
-Carrier Communicator::carrier_for(const ConstBuffer& buffer, std::string_view name) {
+Dispatcher Communicator::dispatcher_for(const ConstBuffer& buffer, std::string_view name) {
   if (buffer.is_on_gpu() && !gpu_) gpu_ = std::make_unique<GpuLink>(*this);
-  Carrier carrier(*this, buffer.is_on_gpu() ? gpu_.get() : nullptr, or_unnamed(name));
-  carrier.admit(buffer);
-  return carrier;
+  Dispatcher dispatcher(*this, buffer.is_on_gpu() ? gpu_.get() : nullptr, or_unnamed(name));
+  dispatcher.admit(buffer);
+  return dispatcher;
 }
 
 void Communicator::allreduce(const Buffer& values, Reduction reduction, std::string_view name) {
   if (values.is_on_gpu() || reduction == Reduction::average) {
     return allreduce_async(values, reduction, name).wait();
   }
-  // The usual case allocates nothing.
+  // This common case skips the Dispatcher, so that it allocates nothing.
   wait(
       start_allreduce(values.tensor(), AllreduceAlgorithm::automatic, or_unnamed(name), reduction));
 }
@@ -80,9 +81,9 @@ void Communicator::allreduce(const Buffer& values, Reduction reduction, std::str
 Pending Communicator::allreduce_async(const Buffer& values, Reduction reduction,
                                       std::string_view name) {
   require_reducible(values.tensor(), name);
-  Carrier carrier = carrier_for(values, name);
-  carrier.allreduce(values.tensor(), reduction);
-  return carrier.finish();
+  Dispatcher dispatcher = dispatcher_for(values, name);
+  dispatcher.allreduce(values.tensor(), reduction);
+  return dispatcher.finish();
 }
 
 void Communicator::grouped_allreduce(const std::vector<Buffer>& group, Reduction reduction,
@@ -92,44 +93,44 @@ void Communicator::grouped_allreduce(const std::vector<Buffer>& group, Reduction
 
 Pending Communicator::grouped_allreduce_async(const std::vector<Buffer>& group, Reduction reduction,
                                               std::string_view name) {
-  if (group.empty()) return Carrier(*this, nullptr, name).finish();
-  Carrier carrier = carrier_for(group[0], name);
+  if (group.empty()) return Dispatcher(*this, nullptr, name).finish();
+  Dispatcher dispatcher = dispatcher_for(group[0], name);
   for (const Buffer& buffer : group) {
     require_reducible(buffer.tensor(), name);
-    carrier.admit(buffer);
+    dispatcher.admit(buffer);
   }
   for (const auto& parts : fuse(group, fusion_threshold().value_or(default_fusion_bytes))) {
-    allreduce_as_one(carrier, parts, reduction);
+    allreduce_fused(dispatcher, parts, reduction);
   }
-  return carrier.finish();
+  return dispatcher.finish();
 }
 
 Portion Communicator::reducescatter(const Buffer& values, Reduction reduction,
                                     std::string_view name) {
   require_reducible(values.tensor(), name);
   const auto [offset, count] = EvenPieces{values.tensor().elements(), 1, size()}[rank()];
-  Carrier carrier = carrier_for(values, name);
-  carrier.reduce_scatter(values.tensor(), reduction, {offset, count});
-  carrier.finish().wait();
+  Dispatcher dispatcher = dispatcher_for(values, name);
+  dispatcher.reduce_scatter(values.tensor(), reduction, {offset, count});
+  dispatcher.finish().wait();
   return {offset, count};
 }
 
 void Communicator::broadcast(const Buffer& values, int root, std::string_view name) {
   require(root >= 0 && root < size(), or_unnamed(name), ": there is no rank ", root,
           " to broadcast from");
-  Carrier carrier = carrier_for(values, name);
-  carrier.broadcast(values.tensor(), root);
-  carrier.finish().wait();
+  Dispatcher dispatcher = dispatcher_for(values, name);
+  dispatcher.broadcast(values.tensor(), root);
+  dispatcher.finish().wait();
 }
 
 Blocks Communicator::allgather(const ConstBuffer& values, std::string_view name) {
-  Carrier carrier = carrier_for(values, name);
+  Dispatcher dispatcher = dispatcher_for(values, name);
   const Tensor& own = values.tensor();
   Blocks blocks{.offsets = offsets_of(gather_lengths(own.elements(), or_unnamed(name)))};
-  blocks.values = carrier.allocate(own.dtype(), blocks.offsets.back());
-  carrier.copy(own, blocks.values.slice(blocks.offsets[rank()], own.shape()));
-  carrier.allgather(blocks.values, blocks.offsets);
-  carrier.finish().wait();
+  blocks.values = dispatcher.allocate(own.dtype(), blocks.offsets.back());
+  dispatcher.copy(own, blocks.values.slice(blocks.offsets[rank()], own.shape()));
+  dispatcher.allgather(blocks.values, blocks.offsets);
+  dispatcher.finish().wait();
   return blocks;
 }
 
@@ -153,17 +154,17 @@ Blocks Communicator::alltoall(const ConstBuffer& values, std::vector<int64_t> co
               offsets.back() == own.elements(),
           or_unnamed(name), ": alltoall needs ", counted(size(), "count"), " that add up to ",
           own.elements(), ". Without counts, the ranks must divide the values evenly.");
-  Carrier carrier = carrier_for(values, name);
+  Dispatcher dispatcher = dispatcher_for(values, name);
 
   const std::vector<int64_t> one_each = offsets_of(std::vector<int64_t>(size(), 1));
-  std::vector<int64_t> coming = counts;
-  const Blocks told{Buffer(coming).tensor(), one_each};
-  wait(start_alltoall(Buffer(counts).tensor(), one_each, told, or_unnamed(name)));
+  std::vector<int64_t> received_counts = counts;
+  const Blocks count_blocks{Buffer(received_counts).tensor(), one_each};
+  wait(start_alltoall(Buffer(counts).tensor(), one_each, count_blocks, or_unnamed(name)));
 
-  Blocks blocks{.offsets = offsets_of(coming)};
-  blocks.values = carrier.allocate(own.dtype(), blocks.offsets.back());
-  carrier.alltoall(own, offsets, blocks);
-  carrier.finish().wait();
+  Blocks blocks{.offsets = offsets_of(received_counts)};
+  blocks.values = dispatcher.allocate(own.dtype(), blocks.offsets.back());
+  dispatcher.alltoall(own, offsets, blocks);
+  dispatcher.finish().wait();
   return blocks;
 }
 

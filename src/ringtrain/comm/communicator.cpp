@@ -15,19 +15,20 @@
 namespace ringtrain {
 namespace {
 
-/// Spins at first, for the latency. Then it yields, since the rank that it waits for may need this
-/// core, and at last naps for a hundredth of what it has waited already.
+/// Spins at first, to keep the latency low. Then it yields, because the rank that it waits for may
+/// need this core. Finally it sleeps for 1% of the time that it has already waited.
 void back_off(double idle_seconds) {
   constexpr double spin_seconds = 20e-6;
   constexpr double yield_seconds = 10e-3;
-  constexpr double longest_nap_seconds = 2e-3;
+  constexpr double max_sleep_seconds = 2e-3;
   if (idle_seconds < spin_seconds) return;
   if (idle_seconds < yield_seconds) return std::this_thread::yield();
   std::this_thread::sleep_for(
-      std::chrono::duration<double>(std::min(idle_seconds / 100, longest_nap_seconds)));
+      std::chrono::duration<double>(std::min(idle_seconds / 100, max_sleep_seconds)));
 }
 
-/// `outcomes` has, by rank, nothing for success, or else an exit code's digit and the message.
+/// `outcomes` has one string per rank. It is empty if the rank succeeded, and otherwise holds the
+/// digit of an exit code followed by the message.
 SharedError merge_failures(std::span<const std::string> outcomes, const Placement& placement) {
   const auto failed = [](const std::string& outcome) { return !outcome.empty(); };
   const auto first = std::ranges::find_if(outcomes, failed);
@@ -50,7 +51,7 @@ void check_blocks(std::span<const int64_t> offsets, const Tensor& values, int ra
 
 }  // namespace
 
-/// The queue of collectives. Number k runs in lane k modulo lane_count, on every rank.
+/// The queue of collectives. On every rank, collective k runs in channel k % channel_count.
 class Communicator::State {
  public:
   explicit State(std::unique_ptr<Transport> connected)
@@ -61,9 +62,9 @@ class Communicator::State {
         watchdog(*transport) {
     watchdog.set_timeout(horovod.stall_timeout.value_or(default_stall_timeout));
     watchdog.set_warning(horovod.stall_warning);
-    lanes.reserve(lane_count);
-    for (int index = 0; index < lane_count; ++index) {
-      lanes.emplace_back(*transport, topology, memory.board(), index);
+    channels.reserve(channel_count);
+    for (int index = 0; index < channel_count; ++index) {
+      channels.emplace_back(*transport, topology, memory.mailbox(), index);
     }
   }
 
@@ -90,23 +91,23 @@ class Communicator::State {
     return start(terms, values, label, offsets);
   }
 
-  /// Says whether anything moved.
+  /// Returns whether any collective made progress.
   bool advance() {
     try {
       bool moved = false;
       do {
-        moved |= advance_lanes();
+        moved |= advance_channels();
       } while (retire());
       return moved;
     } catch (const Error& error) {
-      // Not by unwinding: destructors would free memory that MPI still writes to, or wait for a
-      // GPU that waits for the other ranks.
-      have_last_word(*transport, error.what(), exit_failed);
+      // Throwing is not safe here. Destructors would free memory that MPI still writes to, or wait
+      // for a GPU that is waiting for the other ranks.
+      abort_job(*transport, error.what(), exit_failed);
     }
   }
 
-  /// `place()` words what is being waited for.
-  void wait_until(const auto& done, const auto& place) {
+  /// `label()` describes what this rank is waiting for.
+  void wait_until(const auto& done, const auto& label) {
     constexpr double seconds_between_watches = 1e-3;
     const Stopwatch in_all;
     Stopwatch idle = in_all;
@@ -121,7 +122,7 @@ class Communicator::State {
       if (seconds - watched_at >= seconds_between_watches) {
         if (watched_at == 0) watchdog.reset();
         watched_at = seconds;
-        watchdog.watch(place());
+        watchdog.watch(label());
       }
       back_off(seconds);
     }
@@ -140,8 +141,9 @@ class Communicator::State {
   Topology topology;
   NodeMemory memory;
   Watchdog watchdog;
-  std::vector<Lane> lanes;
-  /// Unfinished, oldest first. It is short, and unlike a deque it keeps its memory.
+  std::vector<Channel> channels;
+  /// The unfinished collectives, oldest first. The queue is short, and a deque would allocate in
+  /// steady state.
   std::vector<Collective> queue;
   Ticket finished = 0;
   CollectiveObserver* observer = nullptr;
@@ -151,29 +153,30 @@ class Communicator::State {
   void choose_algorithm(Collective& collective) const {
     using enum AllreduceAlgorithm;
     Signature::Terms& terms = collective.signature.terms;
-    const bool is_open = terms.algorithm == automatic || terms.algorithm == shared_memory;
-    if (!has_algorithms(terms.operation) || !is_open || memory.adopt(collective)) return;
+    const bool is_automatic = terms.algorithm == automatic || terms.algorithm == shared_memory;
+    if (!has_algorithms(terms.operation) || !is_automatic || memory.try_shared_memory(collective))
+      return;
     const auto bytes = static_cast<int64_t>(collective.values.bytes());
     terms.algorithm =
         has_blocks(terms.operation) ? ring : choose_by_messages(bytes, placement.size());
   }
 
-  bool advance_lanes() {
+  bool advance_channels() {
     bool moved = false;
-    const int64_t running = std::min<int64_t>(std::ssize(queue), lane_count);
+    const int64_t running = std::min<int64_t>(std::ssize(queue), channel_count);
     for (Ticket ticket = finished; ticket < finished + running; ++ticket) {
-      Lane& lane = lanes[ticket % lane_count];
+      Channel& channel = channels[ticket % channel_count];
       if (ticket == started_) {
-        lane.start(queue[ticket - finished]);
+        channel.start(queue[ticket - finished]);
         ++started_;
       }
-      moved |= lane.advance();
+      moved |= channel.advance();
     }
     return moved;
   }
 
   bool retire() {
-    if (queue.empty() || !lanes[finished % lane_count].done()) return false;
+    if (queue.empty() || !channels[finished % channel_count].done()) return false;
     queue.erase(queue.begin());
     ++finished;
     if (observer != nullptr) observer->finished();
@@ -205,7 +208,8 @@ const std::vector<std::string>& Communicator::hosts() const { return state_->pla
 
 SharedBuffer Communicator::allocate_shared(DType dtype, int64_t elements, Copies copies,
                                            std::string_view label) {
-  // Under the watchdog, which MPI's own calls are not; and its signature compares the sizes.
+  // The watchdog cannot see into MPI's allocation, so the ranks first meet in a collective. Its
+  // signature also checks that they ask for the same size.
   wait(state_->start({.operation = Operation::allocate, .root = static_cast<int32_t>(copies)},
                      Tensor::borrow(nullptr, dtype, {elements}), label));
   const PhaseDeadline guard(std::string(label), state_->watchdog.timeout());
@@ -281,7 +285,8 @@ void Communicator::together(std::string_view label, const std::function<void()>&
 }
 
 std::unique_ptr<Communicator> Communicator::split(int group) {
-  barrier("splitting the job");  // Under the watchdog, which MPI's own call is not.
+  // The watchdog cannot see into MPI's own call, so the ranks first meet in a barrier.
+  barrier("splitting the job");
   std::unique_ptr<Transport> transport = state_->transport->split(group);
   if (!transport) return nullptr;
   auto part = std::make_unique<Communicator>(std::move(transport));
@@ -308,7 +313,7 @@ void Communicator::keep_alive() { state_->watchdog.keep_alive(); }
 
 int64_t Communicator::bytes_sent() const {
   int64_t bytes = 0;
-  for (const Lane& lane : state_->lanes) bytes += lane.bytes_sent();
+  for (const Channel& channel : state_->channels) bytes += channel.bytes_sent();
   return bytes;
 }
 
@@ -319,10 +324,10 @@ void Communicator::finish_when_dropped() { state_->finishes_when_dropped = true;
 bool Communicator::is_connected() const { return state_->transport->is_connected(); }
 
 void Communicator::abort(const std::string& message, ExitCode code) {
-  // The buffers of unfinished collectives may be gone by now, and any call would let MPI touch
-  // them. A message printed twice is better than one lost in a crash.
+  // The buffers of unfinished collectives may already be freed, and any MPI call could touch them.
+  // So this rank does not coordinate with the others, and several may print a message.
   if (!state_->queue.empty()) state_->transport->end_job(message, code);
-  have_last_word(*state_->transport, message, code);
+  abort_job(*state_->transport, message, code);
 }
 
 }  // namespace ringtrain

@@ -15,7 +15,7 @@
 
 namespace ringtrain {
 
-class Carrier;
+class Dispatcher;
 struct GpuLink;
 class Transport;
 
@@ -35,18 +35,20 @@ enum class AllreduceAlgorithm : uint8_t {
 
 std::string_view name_of(AllreduceAlgorithm algorithm);
 
-/// How many of a shared buffer there are.
+/// How many copies of a shared buffer a node holds.
 enum class Copies : uint8_t {
   per_rank,
-  per_node,  ///< Not for sums: each rank writes its own block, and an all-gather completes it.
+  /// Cannot be reduced. Each rank writes its own block, and an all-gather completes the buffer.
+  per_node,
 };
 
 struct SharedBuffer {
-  Tensor values;         ///< Absent if there is nothing to share, or an obstacle
-  std::string obstacle;  ///< "/dev/shm on n2 has 3.0 MiB free, but 57 MiB is needed"
+  Tensor values;  ///< Absent if sharing is not needed or not possible
+  /// Why sharing is not possible: "/dev/shm on n2 has 3.0 MiB free, but 57 MiB is needed"
+  std::string obstacle;
 };
 
-/// What Communicator::together() throws on every rank, so that one of them can report it.
+/// An error that every rank throws, as in Communicator::together(). Only one rank prints it.
 class SharedError : public Error {
  public:
   SharedError(const std::string& message, ExitCode code) : Error(message), code_(code) {}
@@ -58,9 +60,9 @@ class SharedError : public Error {
 
 /// The ranks of a job, and collectives among them.
 ///
-/// Every rank makes the same calls in the same order, under the same names, such as "step 12,
-/// bucket 2". If ranks disagree or one of them does not arrive, the job ends from inside the call,
-/// with that name in the message. One thread uses a Communicator: the one that started MPI.
+/// Every rank must make the same calls in the same order and with the same names, such as "step 12,
+/// bucket 2". If the ranks disagree or one does not arrive, the job ends inside the call, and the
+/// message gives that name. Only the thread that started MPI may use a Communicator.
 class Communicator {
  public:
   /// Waits for every rank. Programs get theirs from run() or adopt().
@@ -71,83 +73,88 @@ class Communicator {
 
   int rank() const;
   int size() const;
-  /// Among the ranks on this node.
+  /// The position of this rank among the ranks on its node.
   int local_rank() const;
   int local_size() const;
   int nodes() const;
-  /// By rank.
+  /// The host name of each rank.
   const std::vector<std::string>& hosts() const;
 
-  /// In place. Every rank gets the same bits.
+  /// Reduces in place. Every rank gets bit-identical results.
   void allreduce(const Buffer& values, Reduction reduction, std::string_view name = "");
   void allreduce(const Buffer& values, std::string_view name = "") {
     allreduce(values, Reduction::sum, name);
   }
   Pending allreduce_async(const Buffer& values, Reduction reduction, std::string_view name = "");
-  /// Packs small buffers of one type together, so that they pay for one all-reduce.
+  /// Fuses small buffers of the same type into one all-reduce.
   void grouped_allreduce(const std::vector<Buffer>& group, Reduction reduction,
                          std::string_view name = "");
   Pending grouped_allreduce_async(const std::vector<Buffer>& group, Reduction reduction,
                                   std::string_view name = "");
-  /// In place. Returns the part of the values that holds this rank's results; the rest is spoilt.
-  /// The parts are as even as can be, the longer ones first.
+  /// Reduces in place, and returns the part of the values that holds this rank's results. The other
+  /// values become undefined. The parts differ in length by at most one, and longer ones come
+  /// first.
   Portion reducescatter(const Buffer& values, Reduction reduction, std::string_view name = "");
 
   void broadcast(const Buffer& values, int root, std::string_view name = "");
   /// The lengths may differ between ranks.
   Blocks allgather(const ConstBuffer& values, std::string_view name = "");
   std::vector<std::string> allgather(std::string_view text, std::string_view name = "");
-  /// Sends rank r the next counts[r] values; without counts, equal shares.
+  /// Sends the next counts[r] values to rank r. Without counts, every rank gets an equal share.
   Blocks alltoall(const ConstBuffer& values, std::vector<int64_t> counts = {},
                   std::string_view name = "");
   void barrier(std::string_view name = "a barrier");
 
-  /// The ranks that give the same number, in their order, as a job of their own. A negative number
-  /// gives null. All ranks of a group drop it together, before they drop this communicator.
+  /// Returns a communicator of the ranks that pass the same number, in their present order. A
+  /// negative number gives null. All ranks of a group must destroy it together, before they destroy
+  /// this communicator.
   std::unique_ptr<Communicator> split(int group);
 
-  /// Seconds without progress after which a wait ends the job; zero for never.
+  /// A wait that makes no progress for this many seconds ends the job. Zero means no limit.
   void set_stall_timeout(double seconds);
-  /// Says that this rank is getting on with long work of its own, so that ranks waiting for it do
-  /// not take it for stalled. Cheap. Call it at least three times per stall timeout.
+  /// Tells the ranks that wait for this one that it is busy and not stalled. The call is cheap.
+  /// During long work, make it at least three times per stall timeout.
   void keep_alive();
 
-  // What follows is what the calls above and the trainer are made of. It works on host memory, and
-  // may change between releases.
+  // Internal: the calls above and the trainer are built from the rest of this class. It works on
+  // host memory, and may change between releases.
 
-  /// Identifies a collective that was started. They finish in the order in which they start.
+  /// Identifies a started collective. Collectives finish in the order in which they start.
   using Ticket = int64_t;
 
-  /// Zeros on which a node's ranks work in place, with no message between them, provided that all
-  /// give a collective the same slice. They last as long as this object. All ranks get them or
-  /// none.
+  /// Allocates a zeroed buffer that a node's ranks can reduce in place without messages, if they
+  /// all pass the same slice of it. It lives as long as this object. Either every rank gets a
+  /// buffer or none does.
   SharedBuffer allocate_shared(DType dtype, int64_t elements, Copies copies,
                                std::string_view label);
   bool is_shared(const Tensor& values) const;
 
-  /// Starts to sum values of any type but uint8, in place. An average is left as the sum.
+  /// Starts an in-place reduction of any type but uint8. For an average, the caller divides the
+  /// sum.
   Ticket start_allreduce(const Tensor& values, AllreduceAlgorithm algorithm, std::string_view label,
                          Reduction reduction = Reduction::sum);
-  // These two work in place on one block for each rank. Rank r's has the elements from offsets[r]
-  // to offsets[r + 1], which must last until the end. Without offsets the blocks are as even as can
-  // be, the longer ones first.
+  // The next two calls work in place, on one block per rank. The block of rank r runs from
+  // offsets[r] to offsets[r + 1], and the offsets must stay valid until the collective finishes.
+  // Without offsets, the blocks differ in length by at most one, and longer ones come first.
 
   /// Each rank gets the sum of its block; its other blocks are left with arbitrary values.
   /// Algorithms other than the ring and shared memory do a whole all-reduce.
   Ticket start_reduce_scatter(const Tensor& values, AllreduceAlgorithm algorithm,
                               std::string_view label, std::span<const int64_t> offsets = {},
                               Reduction reduction = Reduction::sum);
-  /// Each rank gets the others' blocks: round the ring, unless they lie in a shared buffer.
+  /// Each rank gets the other ranks' blocks. They travel around the ring, unless they are in a
+  /// shared buffer.
   Ticket start_allgather(const Tensor& values, std::string_view label,
                          std::span<const int64_t> offsets = {});
-  /// Leaves out a rank's block for itself. `results` must last until the end.
+  /// Does not copy the block that a rank sends to itself. `results` must stay valid until the
+  /// collective finishes.
   Ticket start_alltoall(const Tensor& values, std::span<const int64_t> offsets,
                         const Blocks& results, std::string_view label);
   Ticket start_broadcast(const Tensor& values, int root, std::string_view label);
-  /// Moves nothing, and checks that all ranks give the same label.
+  /// Moves no data, and only checks that all ranks pass the same label.
   Ticket start_comparison(std::string_view label);
 
-  /// Advances what was started without blocking. Cheap enough to call after every op.
+  /// Advances the started collectives without blocking. It is cheap enough to call after every op.
   void poll();
   bool finished(Ticket ticket) const;
   void wait(Ticket ticket);
@@ -159,35 +166,35 @@ class Communicator {
   /// one SharedError, which names the rank and host unless all ranks failed alike.
   void together(std::string_view label, const std::function<void()>& work);
 
-  /// Null for none. Call it while no collective is under way.
+  /// Pass null to remove the observer. Set one only while no collective is in flight.
   void set_observer(CollectiveObserver* observer);
 
   double stall_timeout() const;
-  /// Added to a stall's report: where the last checkpoint is, for one.
+  /// Adds text to the report of a stall, such as where the last checkpoint is.
   void set_stall_advice(std::string advice);
-  /// HOROVOD_FUSION_THRESHOLD
+  /// The value of HOROVOD_FUSION_THRESHOLD, if it is set.
   std::optional<int64_t> fusion_threshold() const;
 
-  /// The bytes of data in this rank's messages, but for those inside MPI's own all-reduce.
+  /// The payload bytes that this rank has sent, not counting MPI's own all-reduce.
   int64_t bytes_sent() const;
 
   /// Waits until every rank has made its last call. run_in_world() calls this and abort().
   void finish();
-  /// For an owner that cannot call finish(): the destructor will, unless this rank is failing.
+  /// Makes the destructor call finish(), unless an exception is propagating.
   void finish_when_dropped();
   /// False once the program has ended MPI, after which no collective is possible.
   bool is_connected() const;
-  /// Ends all ranks. Of several that do so at once, only one prints its message.
+  /// Ends all ranks. If several call this at the same time, only one prints its message.
   [[noreturn]] void abort(const std::string& message, ExitCode code);
 
  private:
   class State;
 
-  Carrier carrier_for(const ConstBuffer& buffer, std::string_view name);
+  Dispatcher dispatcher_for(const ConstBuffer& buffer, std::string_view name);
   std::vector<int64_t> gather_lengths(int64_t own, std::string_view label);
 
   std::unique_ptr<State> state_;
-  std::unique_ptr<GpuLink> gpu_;  ///< Made by the first call on a GPU's buffers
+  std::unique_ptr<GpuLink> gpu_;  ///< Created by the first call on GPU buffers
 };
 
 }  // namespace ringtrain

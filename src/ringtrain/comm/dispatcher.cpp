@@ -58,18 +58,18 @@ std::unique_ptr<DeviceCollectives> join_devices(Backend& backend, Communicator& 
                              .ring_only = ring_only});
 }
 
-Carrier::Carrier(Communicator& communicator, GpuLink* gpu, std::string_view name)
+Dispatcher::Dispatcher(Communicator& communicator, GpuLink* gpu, std::string_view name)
     : communicator_(communicator),
       gpu_(gpu),
       work_(std::make_unique<Pending::Work>(Pending::Work{communicator, std::string(name)})) {}
 
-void Carrier::admit(const ConstBuffer& buffer) {
+void Dispatcher::admit(const ConstBuffer& buffer) {
   require(buffer.is_on_gpu() == (gpu_ != nullptr), work_->name,
           ": some buffers are on the GPU and some are not. Give each kind a call of its own.");
   if (gpu_ != nullptr) gpu_->collectives->admit(buffer.tensor(), buffer.stream());
 }
 
-Tensor Carrier::allocate(DType dtype, int64_t elements) {
+Tensor Dispatcher::allocate(DType dtype, int64_t elements) {
   const auto on_host = [&] {
     const auto words = (elements * size_of(dtype) + sizeof(int64_t) - 1) / sizeof(int64_t);
     return Tensor(std::make_shared_for_overwrite<int64_t[]>(words), dtype, {elements});
@@ -79,14 +79,14 @@ Tensor Carrier::allocate(DType dtype, int64_t elements) {
   return values;
 }
 
-void Carrier::copy(const Tensor& from, const Tensor& to) {
+void Dispatcher::copy(const Tensor& from, const Tensor& to) {
   if (from.elements() == 0) return;
   if (gpu_ != nullptr) return gpu_->backend->copy(from, to, Stream::collective);
   std::copy_n(static_cast<const std::byte*>(from.raw()), from.bytes(),
               static_cast<std::byte*>(to.raw()));
 }
 
-void Carrier::copy_back(const Tensor& from, const Tensor& to) {
+void Dispatcher::copy_back(const Tensor& from, const Tensor& to) {
   if (gpu_ != nullptr) return copy(from, to);
   work_->last_steps.emplace_back([from, to] {
     std::copy_n(static_cast<const std::byte*>(from.raw()), from.bytes(),
@@ -94,7 +94,7 @@ void Carrier::copy_back(const Tensor& from, const Tensor& to) {
   });
 }
 
-void Carrier::allreduce(const Tensor& values, Reduction reduction) {
+void Dispatcher::allreduce(const Tensor& values, Reduction reduction) {
   if (gpu_ != nullptr) {
     compare_on_hosts(concat("allreduce (", name_of(reduction), ") of ", describe(values)));
     return gpu_->collectives->allreduce(values, reduction);
@@ -104,7 +104,7 @@ void Carrier::allreduce(const Tensor& values, Reduction reduction) {
   complete_average(values, reduction);
 }
 
-void Carrier::reduce_scatter(const Tensor& values, Reduction reduction, Portion own) {
+void Dispatcher::reduce_scatter(const Tensor& values, Reduction reduction, Portion own) {
   if (gpu_ != nullptr) {
     compare_on_hosts(concat("reduce-scatter (", name_of(reduction), ") of ", describe(values)));
     // NCCL's own takes only equal blocks.
@@ -117,7 +117,7 @@ void Carrier::reduce_scatter(const Tensor& values, Reduction reduction, Portion 
   complete_average(values.slice(own.offset, {own.count}), reduction);
 }
 
-void Carrier::allgather(const Tensor& values, std::span<const int64_t> offsets) {
+void Dispatcher::allgather(const Tensor& values, std::span<const int64_t> offsets) {
   if (gpu_ == nullptr) {
     work_->last_ticket = communicator_.start_allgather(values, work_->name, offsets);
     return;
@@ -133,7 +133,7 @@ void Carrier::allgather(const Tensor& values, std::span<const int64_t> offsets) 
   for (const int rank : ranks) gpu_->collectives->broadcast(block(rank), rank);
 }
 
-void Carrier::broadcast(const Tensor& values, int root) {
+void Dispatcher::broadcast(const Tensor& values, int root) {
   if (gpu_ == nullptr) {
     work_->last_ticket = communicator_.start_broadcast(values, root, work_->name);
     return;
@@ -142,8 +142,8 @@ void Carrier::broadcast(const Tensor& values, int root) {
   gpu_->collectives->broadcast(values, root);
 }
 
-void Carrier::alltoall(const Tensor& values, std::span<const int64_t> offsets,
-                       const Blocks& results) {
+void Dispatcher::alltoall(const Tensor& values, std::span<const int64_t> offsets,
+                          const Blocks& results) {
   if (gpu_ != nullptr) {
     compare_on_hosts(concat("alltoall of ", name_of(values.dtype()), " values"));
     return gpu_->collectives->alltoall(values, offsets, results.values, results.offsets);
@@ -154,7 +154,7 @@ void Carrier::alltoall(const Tensor& values, std::span<const int64_t> offsets,
   work_->last_ticket = communicator_.start_alltoall(values, offsets, results, work_->name);
 }
 
-Pending Carrier::finish() {
+Pending Dispatcher::finish() {
   if (gpu_ != nullptr) {
     work_->on_gpu = gpu_->backend->make_event();
     work_->on_gpu->record(Stream::collective);
@@ -162,11 +162,11 @@ Pending Carrier::finish() {
   return Pending(std::move(work_));
 }
 
-void Carrier::compare_on_hosts(const std::string& call) {
+void Dispatcher::compare_on_hosts(const std::string& call) {
   work_->last_ticket = communicator_.start_comparison(concat(work_->name, ": ", call, " on GPUs"));
 }
 
-void Carrier::complete_average(const Tensor& sums, Reduction reduction) {
+void Dispatcher::complete_average(const Tensor& sums, Reduction reduction) {
   if (reduction != Reduction::average) return;
   work_->last_steps.emplace_back([sums, ranks = communicator_.size()] { divide(sums, ranks); });
 }

@@ -23,10 +23,10 @@ std::unique_ptr<DeviceCollectives> join_devices(Backend& backend, Communicator& 
 /// Queues the steps of one call on a program's buffers: for our own collectives if those lie in
 /// host memory, and for NCCL if on a GPU. There the hosts still compare what each rank was asked,
 /// since NCCL would hang on a difference.
-class Carrier {
+class Dispatcher {
  public:
   /// `gpu` is null for host memory.
-  Carrier(Communicator& communicator, GpuLink* gpu, std::string_view name);
+  Dispatcher(Communicator& communicator, GpuLink* gpu, std::string_view name);
 
   /// Call this for each of the program's buffers, before the rest.
   void admit(const ConstBuffer& buffer);

@@ -18,7 +18,7 @@ std::optional<double> number_in(const char* variable) {
 
 HorovodSettings HorovodSettings::from_environment() {
   HorovodSettings settings{.timeline = environment("HOROVOD_TIMELINE").value_or("")};
-  // There it means that the program will start a timeline itself.
+  // In Horovod, DYNAMIC means that the program starts a timeline itself.
   if (settings.timeline == "DYNAMIC") settings.timeline.clear();
   if (const auto bytes = number_in("HOROVOD_FUSION_THRESHOLD")) {
     settings.fusion_threshold = static_cast<int64_t>(*bytes);
@@ -29,11 +29,11 @@ HorovodSettings HorovodSettings::from_environment() {
   }
   settings.stall_timeout = number_in("HOROVOD_STALL_SHUTDOWN_TIME_SECONDS");
   settings.stall_warning = number_in("HOROVOD_STALL_CHECK_TIME_SECONDS");
-  constexpr double horovods_warning = 60;
+  constexpr double default_horovod_warning = 60;
   if (settings.stall_timeout == 0 && !settings.stall_warning) {
-    settings.stall_warning = horovods_warning;
+    settings.stall_warning = default_horovod_warning;
   }
-  // Whoever expects so long a wait must not have the job ended before it.
+  // A user who expects such long waits does not want the default timeout to end the job first.
   if (!settings.stall_timeout && settings.stall_warning > default_stall_timeout / 2) {
     settings.stall_timeout = 2 * *settings.stall_warning;
   }

@@ -6,14 +6,14 @@
 
 namespace ringtrain {
 
-/// What the HOROVOD_ variables of users' job scripts ask for. A flag overrides them.
+/// The settings from the HOROVOD_ variables in users' job scripts. Flags override them.
 struct HorovodSettings {
-  /// Refuses a value that is no number.
+  /// Throws an InputError if a value is not a number.
   static HorovodSettings from_environment();
 
   std::optional<int64_t> fusion_threshold;
   std::string timeline;
-  std::optional<double> stall_timeout;  ///< Zero for never
+  std::optional<double> stall_timeout;  ///< Zero means no limit
   std::optional<double> stall_warning;
 };
 

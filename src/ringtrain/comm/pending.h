@@ -12,7 +12,7 @@ namespace ringtrain {
 
 class Communicator;
 
-/// A collective that is under way. Leave its buffers alone until it is done. Dropping this waits.
+/// A collective that is in flight. Leave its buffers alone until it is done. Dropping this waits.
 class [[nodiscard]] Pending {
  public:
   Pending(Pending&& other) noexcept = default;
@@ -24,7 +24,7 @@ class [[nodiscard]] Pending {
   void wait();
 
  private:
-  friend class Carrier;
+  friend class Dispatcher;
 
   struct Work {
     Communicator& communicator;

@@ -57,15 +57,16 @@ bool mpi_cannot_start(const Launcher& launcher) {
          mpi_library_name().starts_with("Open MPI") && !environment("OMPI_MCA_pmix");
 }
 
-/// For processes that MPI does not connect, and that would each train alone into one folder.
+/// Refuses processes that MPI has not connected. Each would train alone, into the same folder.
 int refuse_unconnected(const Launcher& launcher, std::string_view symptom) {
   // Without the job's size, the first process cannot tell that anything is wrong.
   const bool size_known = launcher.size > 0;
   if (launcher.rank != (size_known ? 0 : 1)) {
-    // A launcher may kill all at the first exit, before the one that speaks has spoken.
-    constexpr double patience_seconds = 5;
+    // A launcher may kill all processes when the first exits, so wait for the message to be
+    // printed.
+    constexpr double max_wait_seconds = 5;
     const StopSignals signals;
-    for (const Stopwatch waited; waited.seconds() < patience_seconds && !signals.received();) {
+    for (const Stopwatch waited; waited.seconds() < max_wait_seconds && !signals.received();) {
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
     }
     return exit_bad_input;
@@ -80,8 +81,8 @@ int refuse_unconnected(const Launcher& launcher, std::string_view symptom) {
   return exit_bad_input;
 }
 
-/// Outside MPI the ranks cannot agree on who reports a stall. Higher ones allow longer, so that the
-/// launcher has ended them before they repeat a lower one's message.
+/// Without MPI, the ranks cannot agree on which of them reports a stall. Higher ranks wait longer,
+/// so that the launcher ends them before they repeat the message of a lower rank.
 double staggered(double timeout, const Launcher& launcher) {
   return timeout > 0 ? timeout + 3 * std::log2(1 + launcher.rank) : 0;
 }
@@ -100,7 +101,7 @@ int run_with_mpi(const Launcher& launcher, double stall_timeout, const Body& bod
   // The launcher kills all ranks when one exits with an error, so none may until all have written.
   std::cout.flush();
   std::fflush(nullptr);
-  // It begins with a TERM, and srun would report a death by that in place of our code.
+  // The launcher sends SIGTERM first, and srun would report that signal instead of our exit code.
   if (code != exit_done) std::signal(SIGTERM, SIG_IGN);
   communicator->finish();
 

@@ -10,7 +10,8 @@ namespace ringtrain {
 ///
 /// Under a launcher it starts and ends MPI; without one the job is this process alone. A
 /// SharedError is printed once. Any other error is printed with its rank and host, and ends all
-/// ranks. `stall_timeout` (seconds; zero for never) covers MPI's start and end too.
+/// ranks. `stall_timeout` is in seconds, and zero means no limit. It also covers the start and the
+/// shutdown of MPI.
 ///
 /// Call it once, print all output inside `body`, and exit straight afterwards: the launcher may
 /// kill every rank as soon as one has exited with a code other than zero.

@@ -43,7 +43,7 @@ inline bool goes_through_host(Allreduce allreduce) {
          allreduce == Allreduce::recursive_doubling;
 }
 
-/// How the work is done. A resumed run may change any of it.
+/// Settings for how the work is executed. A resumed run may change any of them.
 struct DeviceSettings {
   DevicePreference device = DevicePreference::automatic;
   std::optional<DType> precision;
@@ -52,7 +52,7 @@ struct DeviceSettings {
   Allreduce allreduce = Allreduce::automatic;
   Strategy strategy = Strategy::mirrored;
   std::optional<int64_t> fusion_threshold;
-  std::optional<DType> compression;  ///< What gradients travel as, if not fp32
+  std::optional<DType> compression;  ///< The type in which gradients are sent, if not fp32
 
   std::string compression_name() const {
     return compression ? concat(name_of(*compression)) : "none";

@@ -14,7 +14,7 @@ int64_t bucket_elements(const Backend& backend, const Parameters& parameters,
   constexpr auto element_bytes = static_cast<int64_t>(sizeof(float));
   if (threshold) return *threshold / element_bytes;
   const int64_t default_bytes = (backend.info().host_memory ? 4 : 32) << 20;
-  // A small model in one bucket would overlap nothing.
+  // With a single bucket, a small model could not overlap communication with its backward pass.
   return std::min(default_bytes / element_bytes, parameters.gradients().elements() / 4);
 }
 
@@ -53,7 +53,8 @@ auto DistributedOptimizer::cut_into_buckets(const DeviceSettings& device) const
     -> std::vector<Bucket> {
   const auto threshold =
       device.fusion_threshold ? device.fusion_threshold : communicator_.fusion_threshold();
-  const int64_t enough = std::max<int64_t>(bucket_elements(backend_, parameters_, threshold), 1);
+  const int64_t min_elements =
+      std::max<int64_t>(bucket_elements(backend_, parameters_, threshold), 1);
   const int64_t total = parameters_.gradients().elements();
   // NCCL needs equal blocks, so a bucket may leave the tail of its last parameter to the next.
   const int64_t multiple = shards_ * Parameters::alignment;
@@ -65,7 +66,7 @@ auto DistributedOptimizer::cut_into_buckets(const DeviceSettings& device) const
     bucket.parameters.push_back(&parameter);
     const int64_t end = (parameter.offset + parameter.extent) / multiple * multiple;
     bucket.range.count = end - bucket.range.offset;
-    if (bucket.range.count >= enough && end < total) buckets.push_back({.range = {end, 0}});
+    if (bucket.range.count >= min_elements && end < total) buckets.push_back({.range = {end, 0}});
   }
   buckets.back().range.count = total - buckets.back().range.offset;
   return buckets;
@@ -115,11 +116,11 @@ void DistributedOptimizer::send_next_bucket() {
 void DistributedOptimizer::finish_step() {
   send_ready_gradients();
   shards_ > 1 ? exchange_->hand_over() : exchange_->finish();
-  widen_sums();
+  decompress_sums();
   shards_ > 1 ? update_own_blocks() : optimizer_.update(step_);
 }
 
-void DistributedOptimizer::widen_sums() {
+void DistributedOptimizer::decompress_sums() {
   if (!compressed_) return;
   for (const FlatRange& range : optimizer_.state().ranges()) {
     backend_.convert(range.within(compressed_), 1, {range.within(parameters_.gradients())});
@@ -128,7 +129,8 @@ void DistributedOptimizer::widen_sums() {
 
 void DistributedOptimizer::update_own_blocks() {
   const ProfilerRange range(backend_, "update");
-  // Past this sum no rank's backward pass still reads the weights, which a node may have only once.
+  // After this all-reduce, no rank's backward pass still reads the weights. That matters because
+  // the ranks of a node may share one copy of them.
   exchange_->start(Pattern::allreduce, optimizer_.sum_squares(),
                    concat("step ", step_ + 1, ", the gradient's norm"));
   exchange_->hand_over();

@@ -12,15 +12,16 @@ void broadcast_parameters(Communicator& communicator, const Replica& replica, in
 
 /// An Optimizer whose gradients are first summed over all ranks.
 ///
-/// The flat gradient buffer is cut into buckets. Each starts to be summed as soon as it and all
-/// before it are complete, so ranks need no negotiation to agree on the order.
+/// The flat gradient buffer is divided into buckets. The all-reduce of a bucket starts as soon as
+/// it and all earlier buckets are complete, so the ranks agree on the order without negotiating.
 ///
-/// `mirrored` gives every rank every sum, and all make the same update. `sharded` cuts each bucket
-/// into one block for each rank, which gets that block's sum, updates its weights and sends them
-/// on.
+/// With `mirrored`, every rank gets all sums and makes the same update. With `sharded` (ZeRO-1),
+/// each bucket is divided into one block per rank. A rank gets the sum of its block, updates those
+/// weights, and sends them to the other ranks.
 class DistributedOptimizer {
  public:
-  /// Parameters in training_memory() are summed fastest on CPUs, and `sharded` needs that.
+  /// On CPUs, parameters that are allocated with training_memory() are summed fastest. `sharded`
+  /// requires that memory on every device.
   DistributedOptimizer(Communicator& communicator, const Replica& replica,
                        OptimizerSettings optimizer, const DeviceSettings& device = {});
 
@@ -38,14 +39,14 @@ class DistributedOptimizer {
  private:
   struct Bucket {
     FlatRange range;
-    /// Those that it waits for, beside the earlier buckets'.
+    /// The parameters that it waits for, in addition to those of earlier buckets.
     std::vector<Parameter*> parameters;
   };
 
   std::vector<Bucket> cut_into_buckets(const DeviceSettings& device) const;
   std::vector<FlatRange> own_ranges() const;
   void send_next_bucket();
-  void widen_sums();
+  void decompress_sums();
   void update_own_blocks();
 
   Backend& backend_;
@@ -54,7 +55,7 @@ class DistributedOptimizer {
   int shards_;
   std::vector<Bucket> buckets_;
   Optimizer optimizer_;
-  /// The gradients as they travel, unless that is as they are.
+  /// The gradients in the type in which they are sent. Absent without compression.
   Tensor compressed_;
   std::unique_ptr<GradientExchange> exchange_;
   int64_t step_ = 0;

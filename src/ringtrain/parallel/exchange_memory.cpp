@@ -18,12 +18,13 @@ Tensor allocate_for_exchange(Backend& backend, Communicator& communicator, Allre
   if (obstacle.empty()) return zeros(backend, dtype, {elements});
 
   const std::string problem = concat("the ranks cannot share ", what, ": ", obstacle, ".\n");
-  const char* cure =
-      "Sharing needs room in /dev/shm (Docker: --shm-size), and an MPI with shared windows.";
+  const char* fix =
+      "Sharing needs space in /dev/shm (Docker: --shm-size), and an MPI with shared windows.";
   if (allreduce == Allreduce::shared_memory) {
-    throw SharedError(concat(problem, cure, "\n--allreduce=auto can do without."), exit_bad_input);
+    throw SharedError(concat(problem, fix, "\n--allreduce=auto works without shared memory."),
+                      exit_bad_input);
   }
-  Log(communicator.rank() == 0).warn(problem, "They use messages, which are slower.\n", cure);
+  Log(communicator.rank() == 0).warn(problem, "They use messages, which are slower.\n", fix);
   return zeros(backend, dtype, {elements});
 }
 
@@ -39,13 +40,13 @@ FlatMemory training_memory(Backend& backend, Communicator& communicator,
     if (role == FlatMemory::Role::gradients && !settings.compression) {
       return exchanged("the gradients", Copies::per_rank);
     }
-    // With one copy on a node, a rank's update reaches its neighbours without being moved.
+    // With one copy per node, the other ranks of the node see a rank's update without any transfer.
     if (sharded && role == FlatMemory::Role::weights) {
       return exchanged("the weights", Copies::per_node);
     }
-    // Other nodes send only fp32, which each rank then rounds for itself.
+    // Only fp32 weights are sent between nodes, so with several nodes each rank converts its own.
     if (sharded && role == FlatMemory::Role::bf16_weights && communicator.nodes() == 1) {
-      return exchanged("the rounded weights", Copies::per_node);
+      return exchanged("the bf16 weights", Copies::per_node);
     }
     return zeros(backend, dtype, {elements});
   };

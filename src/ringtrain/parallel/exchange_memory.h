@@ -4,19 +4,20 @@
 #include "ringtrain/nn/parameters.h"
 #include "ringtrain/parallel/device_settings.h"
 
-/// Where the buffers lie that ranks exchange: on CPUs, in memory that a node's ranks share.
+/// Allocates the buffers that ranks exchange. On CPUs they are in memory that a node's ranks share.
 namespace ringtrain {
 
-/// Whether these buffers are to be shared, if there is room.
+/// Whether these buffers should be in shared memory, if there is enough of it.
 bool shares_memory(const DeviceInfo& device, Allreduce allreduce);
 
-/// Zeros, for every rank to ask for at once. Without room to share them, `auto` warns and takes
-/// the device's own memory, and `shared_memory` refuses. `what` names them: "the gradients".
+/// Allocates a zeroed buffer. All ranks must call this together. If there is too little shared
+/// memory, `auto` warns and uses ordinary memory, and `shared_memory` throws. `what` names the
+/// buffer in messages, for example "the gradients".
 Tensor allocate_for_exchange(Backend& backend, Communicator& communicator, Allreduce allreduce,
                              DType dtype, int64_t elements, std::string_view what,
                              Copies copies = Copies::per_rank);
 
-/// For the Replica of a DistributedOptimizer with these settings.
+/// The memory for the Replica of a DistributedOptimizer that has these settings.
 FlatMemory training_memory(Backend& backend, Communicator& communicator,
                            const DeviceSettings& settings);
 

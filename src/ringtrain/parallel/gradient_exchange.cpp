@@ -37,7 +37,7 @@ void order(Event& event, Stream earlier, Stream later) {
   event.delay(later);
 }
 
-class LoneRank final : public GradientExchange {
+class SingleRankExchange final : public GradientExchange {
  public:
   void start(Pattern /*pattern*/, const Tensor& /*values*/, const std::string& /*label*/) override {
   }
@@ -117,7 +117,7 @@ class StagedExchange final : public GradientExchange {
   }
 
  private:
-  /// For the first thing started after a hand-over, or the second...
+  /// The state of one collective. Stage k is reused for the k-th collective after each hand_over().
   struct Stage {
     std::unique_ptr<Event> on_host;
     Tensor pinned;
@@ -144,7 +144,7 @@ class StagedExchange final : public GradientExchange {
   size_t returned_ = 0;
 };
 
-/// NCCL, on its own stream. Events order it against the ops; the host only queues.
+/// Runs NCCL on its own stream. Events order it with the ops, so the host only queues work.
 class DeviceExchange final : public GradientExchange {
  public:
   DeviceExchange(Backend& backend, Communicator& communicator, bool ring_only)
@@ -166,8 +166,8 @@ class DeviceExchange final : public GradientExchange {
 
   void finish() override {
     hand_over();
-    // The GPU has a whole step queued, so it loses nothing if the host goes no further ahead.
-    // Waiting here, and not wherever a queue fills, keeps this rank able to answer a roll call.
+    // The GPU has a whole step queued, so the host gains nothing by running further ahead. A rank
+    // that waits here can answer a liveness check, unlike one that blocks on a full CUDA queue.
     drain();
     std::swap(this_step_, step_before_);
   }
@@ -193,7 +193,7 @@ class DeviceExchange final : public GradientExchange {
 
 std::unique_ptr<GradientExchange> make_gradient_exchange(Allreduce allreduce, Backend& backend,
                                                          Communicator& communicator) {
-  if (communicator.size() == 1) return std::make_unique<LoneRank>();
+  if (communicator.size() == 1) return std::make_unique<SingleRankExchange>();
   const AllreduceAlgorithm algorithm = host_algorithm(allreduce);
   if (backend.info().host_memory) {
     return std::make_unique<HostExchange>(communicator, algorithm);

@@ -5,22 +5,24 @@
 
 namespace ringtrain {
 
-/// Moves a device's gradients and weights between the ranks, in place, while its ops go on.
+/// Moves a device's gradients and weights between the ranks, in place, while its ops keep running.
 class GradientExchange {
  public:
-  /// The last two cut the values into one equal block for each rank.
+  /// Reduce-scatter and all-gather divide the values into one equal block per rank.
   enum class Pattern : uint8_t { allreduce, reduce_scatter, allgather };
 
   virtual ~GradientExchange() = default;
 
-  /// Once the ops that fill `values` are queued. All ranks start the same, in the same order.
+  /// Call this after the ops that fill `values` are queued. All ranks must start the same
+  /// collectives in the same order.
   virtual void start(Pattern pattern, const Tensor& values, const std::string& label) = 0;
   virtual void poll() {}
-  /// Ops that are queued after this see the results of all that was started.
+  /// Ops that are queued after this call see the results of all started collectives.
   virtual void hand_over() = 0;
-  /// The same, for the last time in a step.
+  /// Replaces the last hand_over() of a step.
   virtual void finish() { hand_over(); }
-  /// Call this before the host waits for the device: it names any rank that holds the sums up.
+  /// Call this before the host waits for the device. If a rank delays the collectives, the watchdog
+  /// can name it during this wait.
   virtual void drain() {}
 };
 

@@ -33,8 +33,8 @@ OpenDevice open_device(const DeviceSettings& settings, Communicator& communicato
 OpenDevice open_unchecked_device(const DeviceSettings& settings, Communicator& communicator,
                                  Log& log) {
   for (const std::string& warning : module_warnings()) log.warn(warning);
-  const auto masks = communicator.allgather(own_cores().text(), "sharing out the cores");
-  // The communicator's deadline comes first, since it can name the rank that is late.
+  const auto masks = communicator.allgather(own_cores().text(), "dividing the cores");
+  // The communicator's timeout must expire first, because its message names the rank that is late.
   BackendOptions options{.allow_tf32 = settings.allow_tf32,
                          .wait_timeout_seconds = 1.5 * settings.stall_timeout};
   GpuChoice choice;

@@ -10,17 +10,17 @@ namespace ringtrain {
 
 struct OpenDevice {
   std::unique_ptr<Backend> backend;
-  std::vector<std::string> descriptions;  ///< Of every rank's device, by rank
-  int threads = 1;                        ///< Of this rank, on a CPU
+  std::vector<std::string> descriptions;  ///< Each rank's device
+  int threads = 1;                        ///< This rank's compute threads, on a CPU
   std::string self_check;  ///< On a GPU: "passed", "off", or what was wrong with fused attention
 };
 
-/// The settings that change what ranks send, compute or how fast, by their flags.
+/// The settings that all ranks must agree on, keyed by their flags.
 Facts facts_of(const DeviceSettings& settings);
 
-/// Gives each rank its GPU or its share of the cores, and says what was chosen and why. A GPU then
-/// checks its kernels against the reference: those that `model` needs, or without one all but
-/// convolution.
+/// Gives each rank its GPU or its share of the cores, and logs what was chosen and why. A GPU then
+/// checks the kernels that `model` needs against the reference. Without a model, it checks all
+/// kernels except convolution.
 OpenDevice open_device(const DeviceSettings& settings, Communicator& communicator, Log& log,
                        Model* model = nullptr);
 /// The same without the self-check, for commands that compute nothing or do their own checks.

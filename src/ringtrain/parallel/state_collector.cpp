@@ -7,7 +7,7 @@ std::vector<float> StateCollector::next() {
   const std::string& name = state_.names()[taken_++ % state_.names().size()];
   std::vector<float> values = state_.read(name, parameter);
   if (is_sharded()) {
-    // One rank has each value and the rest have zeros. As integers, the sum keeps every bit.
+    // One rank has each value and the others have zeros. Summing them as integers keeps every bit.
     communicator_.allreduce(Tensor::borrow(values.data(), DType::int32, {std::ssize(values)}),
                             concat("collecting the ", name, " of ", parameter.name));
   }

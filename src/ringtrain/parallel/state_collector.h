@@ -5,17 +5,17 @@
 
 namespace ringtrain {
 
-/// Brings a sharded optimizer's values to rank 0 an array at a time, so that no rank ever holds
-/// them all. Arrays come by parameter, and within one by name.
+/// Gathers a sharded optimizer's state on rank 0 one array at a time, so that no rank ever holds
+/// all of it. The arrays are ordered by parameter, and then by name.
 class StateCollector {
  public:
   StateCollector(const Parameters& parameters, const OptimizerState& state,
                  Communicator& communicator)
       : parameters_(parameters), state_(state), communicator_(communicator) {}
 
-  /// For rank 0.
+  /// Returns the next array. Only rank 0 calls this.
   std::vector<float> next();
-  /// For every rank: does its part for the arrays that are left, wanted or not.
+  /// Every rank calls this, to take part in the collectives for all remaining arrays.
   void finish();
 
  private:

@@ -22,16 +22,16 @@ void SpanRecorder::end() {
 }
 
 void SpanRecorder::started(std::string_view label, size_t bytes) {
-  under_way_.push_back({.name = std::string(label),
+  in_flight_.push_back({.name = std::string(label),
                         .kind = Span::Kind::collective,
                         .start = steady_seconds(),
                         .bytes = bytes});
 }
 
 void SpanRecorder::finished() {
-  under_way_.front().end = steady_seconds();
-  keep(std::move(under_way_.front()));
-  under_way_.pop_front();
+  in_flight_.front().end = steady_seconds();
+  keep(std::move(in_flight_.front()));
+  in_flight_.pop_front();
 }
 
 void SpanRecorder::waited(double seconds) {
@@ -46,16 +46,16 @@ std::vector<Span> SpanRecorder::spans() const {
 }
 
 void SpanRecorder::keep_work(Span span) {
-  // Shorter ones are mostly polls that found nothing to do, and there is one after every op.
-  constexpr double shortest_seconds = 1e-6;
-  if (span.end - span.start < shortest_seconds) return;
+  // Shorter spans are mostly polls that found nothing to do, and there is a poll after every op.
+  constexpr double min_seconds = 1e-6;
+  if (span.end - span.start < min_seconds) return;
   if (open_.empty() || open_.front().name == "step") keep(std::move(span));
 }
 
 void SpanRecorder::keep(Span span) {
-  if (first_.size() < room_ / 2) return first_.push_back(std::move(span));
+  if (first_.size() < capacity_ / 2) return first_.push_back(std::move(span));
   latest_.push_back(std::move(span));
-  if (first_.size() + latest_.size() <= room_) return;
+  if (first_.size() + latest_.size() <= capacity_) return;
   latest_.pop_front();
   ++left_out_;
 }

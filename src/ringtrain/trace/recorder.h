@@ -9,7 +9,7 @@
 
 namespace ringtrain {
 
-/// This host's steady clock.
+/// The time on this host's steady clock, in seconds.
 double steady_seconds();
 
 struct Span {
@@ -24,12 +24,13 @@ struct Span {
   size_t bytes = 0;  ///< Of a collective
 };
 
-/// One rank's spans. Of more than it has room for, it keeps the first and the latest.
+/// Records one rank's spans. If there are more than `capacity`, it keeps the first and the latest.
 class SpanRecorder final : public CollectiveObserver {
  public:
-  explicit SpanRecorder(size_t room) : room_(room) {}
+  explicit SpanRecorder(size_t capacity) : capacity_(capacity) {}
 
-  /// Spans of work nest. Only a "step" keeps those inside it: an evaluation's would crowd them out.
+  /// Spans of work can be nested. Nested spans are kept only inside a "step", because those of an
+  /// evaluation would displace the others.
   void begin(const char* name, Shape input = {}, Shape output = {});
   void end();
 
@@ -37,7 +38,7 @@ class SpanRecorder final : public CollectiveObserver {
   void finished() override;
   void waited(double seconds) override;
 
-  /// In the order of their ends.
+  /// The spans, in the order in which they ended.
   std::vector<Span> spans() const;
   int64_t left_out() const { return left_out_; }
   bool saw_step() const { return saw_step_; }
@@ -46,9 +47,9 @@ class SpanRecorder final : public CollectiveObserver {
   void keep_work(Span span);
   void keep(Span span);
 
-  size_t room_;
+  size_t capacity_;
   std::vector<Span> open_;
-  std::deque<Span> under_way_;
+  std::deque<Span> in_flight_;
   std::vector<Span> first_;
   std::deque<Span> latest_;
   int64_t left_out_ = 0;

@@ -13,44 +13,46 @@ std::span<std::byte> bytes_at(const Tensor& values, Extent extent) {
 
 }  // namespace
 
-const Schedule::Message* Lane::Cursor::next(std::span<const Schedule::Message> list) const {
+const Schedule::Message* Channel::Cursor::next(std::span<const Schedule::Message> list) const {
   return started == std::ssize(list) || started - completed == window ? nullptr : &list[started];
 }
 
-bool Lane::Cursor::oldest_has_arrived(Transport& transport) {
+bool Channel::Cursor::oldest_has_arrived(Transport& transport) {
   if (completed == started) return false;
   std::optional<Transport::Request>& request = requests[completed % window];
   return !request || transport.settle(request);
 }
 
-Lane::Lane(Transport& transport, const Topology& topology, std::optional<Board> board, int index)
-    : transport_(transport), topology_(topology), index_(index), greetings_(transport, index) {
-  if (board) node_.emplace(transport.placement(), topology, *board);
+Channel::Channel(Transport& transport, const Topology& topology, std::optional<Mailbox> mailbox,
+                 int index)
+    : transport_(transport), topology_(topology), index_(index), handshake_(transport, index) {
+  if (mailbox) node_.emplace(transport.placement(), topology, *mailbox);
 }
 
-void Lane::start(const Collective& collective) {
+void Channel::start(const Collective& collective) {
   collective_ = collective;
   plan_.make(collective_, transport_, topology_);
   if (node_) node_->start(collective_, plan_.parts);
-  greetings_.start(collective_.signature, plan_.schedule, neighbours());
+  handshake_.start(collective_.signature, plan_.schedule, neighbours());
   reserve_scratch();
   sends_.started = sends_.completed = receives_.started = receives_.completed = 0;
   stage_ = Stage::collecting;
 }
 
-// A board shows whether a node's ranks agree, which leaves it to compare one from each node.
-std::optional<Greetings::Neighbours> Lane::neighbours() const {
+// The mailbox already shows whether the ranks of a node agree. With a mailbox, the ring therefore
+// needs only one rank per node.
+std::optional<Handshake::Neighbours> Channel::neighbours() const {
   const Placement& placement = transport_.placement();
   if (!node_) {
-    const Seat seat{placement.rank, placement.size()};
-    return {{seat.ahead(1), seat.ahead(-1)}};
+    const RingPosition position{placement.rank, placement.size()};
+    return {{position.ahead(1), position.ahead(-1)}};
   }
   if (placement.local_rank > 0 || topology_.nodes == 1) return std::nullopt;
-  const Seat seat{topology_.node, topology_.nodes};
-  return {{topology_.rail[seat.ahead(1)], topology_.rail[seat.ahead(-1)]}};
+  const RingPosition position{topology_.node, topology_.nodes};
+  return {{topology_.rail[position.ahead(1)], topology_.rail[position.ahead(-1)]}};
 }
 
-void Lane::reserve_scratch() {
+void Channel::reserve_scratch() {
   int64_t slots = 0;
   slot_bytes_ = 0;
   for (int64_t index = 0; index < std::ssize(plan_.schedule.receives); ++index) {
@@ -62,7 +64,7 @@ void Lane::reserve_scratch() {
   if (std::ssize(scratch_) < slots * slot_bytes_) scratch_.resize(slots * slot_bytes_);
 }
 
-bool Lane::advance() {
+bool Channel::advance() {
   if (done()) return false;
   bool moved = false;
   while (!done() && advance_stage(moved)) {
@@ -73,14 +75,14 @@ bool Lane::advance() {
   return moved;
 }
 
-bool Lane::advance_stage(bool& moved) {
+bool Channel::advance_stage(bool& moved) {
   switch (stage_) {
     case Stage::collecting:
       return !node_ || node_->collect();
     case Stage::messages:
       while (advance_messages()) moved = true;
       return sends_.completed == std::ssize(plan_.schedule.sends) &&
-             receives_.completed == std::ssize(plan_.schedule.receives) && greetings_.complete();
+             receives_.completed == std::ssize(plan_.schedule.receives) && handshake_.complete();
     case Stage::library:
       while (advance_library()) moved = true;
       return !library_request_;
@@ -89,23 +91,23 @@ bool Lane::advance_stage(bool& moved) {
   }
 }
 
-bool Lane::advance_messages() {
-  // Before anything is summed, so that the next rank can work meanwhile.
+bool Channel::advance_messages() {
+  // Send before summing anything, so that the next rank can work in the meantime.
   bool moved = advance_sends();
-  greetings_.greet_neighbour();
-  moved |= greetings_.check();
+  handshake_.send_signature_to_neighbour();
+  moved |= handshake_.check();
   moved |= start_receives();
-  // One at a time, so that each sum is sent on before the next is made.
+  // Complete only one receive, so that each sum is forwarded before the next is computed.
   return complete_receive() || moved;
 }
 
-bool Lane::start_receives() {
+bool Channel::start_receives() {
   const int64_t before = receives_.started;
   while (const auto* receive = receives_.next(plan_.schedule.receives)) {
-    if (!greetings_.agrees(receive->peer)) break;
+    if (!handshake_.agrees(receive->peer)) break;
     if (!receive->add && receive->after > sends_.completed) break;
     const int64_t slot = receives_.started % window;
-    received_[slot] = greetings_.take_data(receive->peer);
+    received_[slot] = handshake_.take_data(receive->peer);
     if (received_[slot] != nullptr) {
       receives_.push(std::nullopt);
       continue;
@@ -120,7 +122,7 @@ bool Lane::start_receives() {
   return receives_.started > before;
 }
 
-bool Lane::complete_receive() {
+bool Channel::complete_receive() {
   if (!receives_.oldest_has_arrived(transport_)) return false;
   const Schedule::Message& receive = plan_.schedule.receives[receives_.completed];
   if (receive.after > sends_.completed) return false;
@@ -134,12 +136,12 @@ bool Lane::complete_receive() {
   return true;
 }
 
-bool Lane::advance_sends() {
+bool Channel::advance_sends() {
   const int64_t before = sends_.started + sends_.completed;
   while (const auto* send = sends_.next(plan_.schedule.sends)) {
     if (send->after > receives_.completed) break;
     const std::span<std::byte> data = bytes_at(collective_.values, send->extent);
-    sends_.push(greetings_.greet(send->peer, data)
+    sends_.push(handshake_.send_signature(send->peer, data)
                     ? std::nullopt
                     : std::optional(transport_.send({send->peer, index_}, data)));
     bytes_sent_ += send->extent.bytes;
@@ -148,20 +150,22 @@ bool Lane::advance_sends() {
   return sends_.started + sends_.completed > before;
 }
 
-bool Lane::advance_library() {
-  // MPI's own all-reduce gets no more at once. It counts in ints, and allocates as much again.
-  constexpr int64_t piece_bytes = int64_t{64} << 20;
+bool Channel::advance_library() {
+  // MPI's all-reduce gets at most this much per call, because it counts in ints and allocates a
+  // temporary buffer of the same size.
+  constexpr int64_t max_piece_bytes = int64_t{64} << 20;
   if (library_request_) return transport_.settle(library_request_);
   int64_t& left = plan_.library_elements;
   if (left == 0) return false;
   const Tensor& values = collective_.values;
-  const int64_t count = std::min(left, piece_bytes / static_cast<int64_t>(size_of(values.dtype())));
+  const int64_t count =
+      std::min(left, max_piece_bytes / static_cast<int64_t>(size_of(values.dtype())));
   left -= count;
   library_request_ = transport_.allreduce(index_, values.slice(left, {count}));
   return true;
 }
 
-const Tensor& Lane::results() const {
+const Tensor& Channel::results() const {
   return collective_.results != nullptr ? collective_.results->values : collective_.values;
 }
 

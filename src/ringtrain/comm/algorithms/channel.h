@@ -11,15 +11,17 @@
 
 namespace ringtrain {
 
-/// Carries out one collective at a time, as a state machine that never blocks. It keeps its memory
-/// from one to the next.
-class Lane {
+/// Executes one collective at a time, as a state machine that never blocks. It reuses its memory
+/// from one collective to the next.
+class Channel {
  public:
-  /// Either every rank of the job has a board, or none has.
-  Lane(Transport& transport, const Topology& topology, std::optional<Board> board, int index);
+  /// Either every rank of the job has a mailbox, or none has.
+  Channel(Transport& transport, const Topology& topology, std::optional<Mailbox> mailbox,
+          int index);
 
   void start(const Collective& collective);
-  /// Does all that can be done now, and says whether that was anything. Throws if ranks disagree.
+  /// Does all the work that is possible without waiting, and returns whether there was any. Throws
+  /// if the ranks disagree.
   bool advance();
   bool done() const { return stage_ == Stage::done; }
   int64_t bytes_sent() const { return bytes_sent_; }
@@ -27,27 +29,28 @@ class Lane {
  private:
   enum class Stage : uint8_t { collecting, messages, library, distributing, done };
 
-  /// MPI moves data only inside its calls, which may be milliseconds apart during a backward pass.
-  /// With this many segments (4 MiB) under way, one poll can take a bucket through a whole step.
+  /// The maximum number of segments in flight (4 MiB). MPI moves data only inside its calls, which
+  /// can be milliseconds apart in a backward pass. With this window, one poll can take a bucket
+  /// through a whole step of the ring.
   static constexpr int64_t window = 64;
 
-  /// How far one of the schedule's lists has come.
+  /// The progress through a schedule's list of sends or of receives.
   struct Cursor {
     int64_t started = 0;
     int64_t completed = 0;
-    /// Nothing for a message that travels inside a greeting, or has arrived.
+    /// An entry is empty if its message travels with the handshake or has arrived.
     std::array<std::optional<Transport::Request>, window> requests{};
 
-    /// The list's next message, if there is room for it.
+    /// The list's next message, or null if there is none or the window is full.
     const Schedule::Message* next(std::span<const Schedule::Message> list) const;
     void push(std::optional<Transport::Request> request) { requests[started++ % window] = request; }
     bool oldest_has_arrived(Transport& transport);
   };
 
-  std::optional<Greetings::Neighbours> neighbours() const;
+  std::optional<Handshake::Neighbours> neighbours() const;
   void reserve_scratch();
 
-  /// Says whether the stage is complete, and sets `moved` if it got anywhere.
+  /// Returns whether the stage is complete, and sets `moved` if it made progress.
   bool advance_stage(bool& moved);
   bool advance_messages();
   bool start_receives();
@@ -66,10 +69,11 @@ class Lane {
   Collective collective_;
   Plan plan_;
   std::optional<NodeStage> node_;
-  Greetings greetings_;
+  Handshake handshake_;
   Cursor sends_;
   Cursor receives_;
-  /// Where the receives under way lie, unless that is their place in the values.
+  /// The address of the data of each receive in flight. It is null if the data arrives directly in
+  /// the results.
   std::array<const std::byte*, window> received_{};
   std::vector<std::byte> scratch_;
   int64_t slot_bytes_ = 0;

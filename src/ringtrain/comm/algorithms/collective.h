@@ -7,15 +7,16 @@
 
 namespace ringtrain {
 
-/// A collective as its caller asked for it.
+/// The arguments of one collective.
 struct Collective {
   Signature signature;
   Tensor values;
-  /// Where each rank's block begins, in elements, and where the last ends. Empty for even blocks.
+  /// The element at which each rank's block begins, followed by the end of the last block. If it is
+  /// empty, the values are divided evenly.
   std::span<const int64_t> offsets;
   /// Where an all-to-all puts what it receives. Every other collective works in place.
   const Blocks* results = nullptr;
-  /// The same values on each rank of this node, if they are worked on in a shared buffer.
+  /// Each local rank's copy of the values, if they are in a shared buffer.
   Strided copies;
 };
 

@@ -9,67 +9,69 @@
 
 namespace ringtrain {
 
-/// The signatures that one collective's ranks send each other.
+/// Checks that the ranks of one collective agree, by exchanging their signatures.
 ///
-/// A rank greets each rank that it has data for, with the data right behind, and takes data only
-/// from ranks whose signatures equal its own. So the check costs no round trip. Short data travels
-/// inside the greeting, where the check costs no message either.
+/// A rank sends its signature to each peer that it has data for, and the data follows immediately.
+/// It accepts data only from peers whose signatures equal its own. The check therefore needs no
+/// round trip. Small data travels in the same packet as the signature, and then the check needs no
+/// extra message either.
 ///
-/// A rank also greets the next in a ring, data or not: if any two ranks of that ring differ, then
-/// some two neighbours do, and notice.
-class Greetings {
+/// A rank also sends its signature to the next rank in a ring, even if it has no data for it. If
+/// any two ranks in the ring disagree, then some pair of neighbours disagrees and slots it.
+class Handshake {
  public:
   struct Neighbours {
     int next = 0;
     int previous = 0;
   };
 
-  Greetings(Transport& transport, int lane) : transport_(transport), lane_(lane) {}
+  Handshake(Transport& transport, int channel) : transport_(transport), channel_(channel) {}
 
-  /// `signature` must last until the end.
+  /// `signature` must stay valid until the handshake is complete.
   void start(const Signature& signature, const Schedule& schedule,
              std::optional<Neighbours> neighbours);
 
-  /// To be called before each send. Says whether `data` has left inside a greeting.
-  bool greet(int peer, std::span<const std::byte> data);
-  /// Unless that has happened. It must not wait for any message.
-  void greet_neighbour();
+  /// Call this before each send. Returns true if `data` was sent together with the signature.
+  bool send_signature(int peer, std::span<const std::byte> data);
+  /// Sends the signature to the next rank, unless it already has it. Call this without first
+  /// waiting for any message.
+  void send_signature_to_neighbour();
 
-  /// Says whether a greeting has come. Throws if it disagrees.
+  /// Returns whether a signature has arrived. Throws if it differs from ours.
   bool check();
   bool agrees(int peer);
-  /// To be called before each receive from a peer that agrees. Null unless the data has come inside
-  /// its greeting.
+  /// Call this before each receive from a peer that agrees. Returns the data if it arrived with the
+  /// peer's signature, and otherwise null.
   const std::byte* take_data(int peer);
   bool complete();
 
  private:
-  struct Envelope {
+  struct Packet {
     Signature signature;
     bool has_data;
     alignas(16) std::array<std::byte, size_t{32} << 10> data;
   };
 
-  struct Greeting {
+  struct Transfer {
     int peer = 0;
-    bool begun = false;
-    std::optional<Transport::Request> request;  ///< While it is under way
-    Envelope* envelope = nullptr;
+    bool started = false;
+    std::optional<Transport::Request> request;  ///< Set while the packet is in flight
+    Packet* packet = nullptr;
   };
 
-  void list_peers(std::vector<Greeting>& greetings, std::span<const Schedule::Message> messages,
+  void list_peers(std::vector<Transfer>& transfers, std::span<const Schedule::Message> messages,
                   std::optional<int> neighbour);
   bool send(int peer, std::optional<std::span<const std::byte>> data);
-  static std::vector<Greeting>::iterator place_of(int peer, std::vector<Greeting>& greetings);
+  static std::vector<Transfer>::iterator find_peer(int peer, std::vector<Transfer>& transfers);
 
   Transport& transport_;
-  int lane_;
+  int channel_;
   const Signature* signature_ = nullptr;
   std::optional<Neighbours> neighbours_;
-  std::vector<Greeting> told_;   ///< By ascending peer
-  std::vector<Greeting> heard_;  ///< The same
-  std::vector<std::unique_ptr<Envelope>> envelopes_;
-  size_t envelopes_used_ = 0;
+  std::vector<Transfer> outgoing_;  ///< Sorted by peer
+  std::vector<Transfer> incoming_;  ///< Sorted by peer
+  std::vector<std::unique_ptr<Packet>> packets_;
+  size_t packets_used_ = 0;
 };
 
 }  // namespace ringtrain

@@ -6,16 +6,16 @@ namespace ringtrain {
 
 NodeMemory::NodeMemory(Transport& transport, const Topology& topology)
     : transport_(transport), topology_(topology) {
-  if (topology.max_on_a_node == 1) return;
+  if (topology.max_ranks_per_node == 1) return;
   const int local_ranks = transport.placement().local_size;
-  const Transport::Shared shared = transport.share(Board::bytes_for(local_ranks));
-  board_obstacle_ = shared.obstacle;
-  if (shared.memory != nullptr) board_.emplace(shared.memory, local_ranks);
+  const Transport::Shared shared = transport.share(Mailbox::bytes_for(local_ranks));
+  mailbox_obstacle_ = shared.obstacle;
+  if (shared.memory != nullptr) mailbox_.emplace(shared.memory, local_ranks);
 }
 
 SharedBuffer NodeMemory::allocate(DType dtype, int64_t elements, Copies copies) {
-  if (!board_) return {.obstacle = board_obstacle_};
-  // Only a rail fills in the blocks of other nodes' ranks exactly once.
+  if (!mailbox_) return {.obstacle = mailbox_obstacle_};
+  // The blocks from other nodes are written exactly once only if every rank is on a rail.
   if (copies == Copies::per_node && !topology_.even()) return {};
   const Placement& placement = transport_.placement();
   const int64_t bytes =
@@ -33,16 +33,17 @@ bool NodeMemory::is_one_copy(const Tensor& values) const {
   return buffer != nullptr && buffer->copies.stride == 0;
 }
 
-bool NodeMemory::adopt(Collective& collective) const {
-  // Up to this much to read, every rank had better sum everything than wait a second time.
-  constexpr int64_t max_to_read_alone = 2048;
-  if (!board_) return false;
+bool NodeMemory::try_shared_memory(Collective& collective) const {
+  // Up to this many bytes, it is faster for every rank to sum all values than to synchronize a
+  // second time.
+  constexpr int64_t max_redundant_bytes = 2048;
+  if (!mailbox_) return false;
   Signature::Terms& terms = collective.signature.terms;
   const Buffer* buffer = find(collective.values);
   const auto bytes = static_cast<int64_t>(collective.values.bytes());
-  const bool prefers_board = buffer == nullptr || topology_.nodes > 1 ||
-                             bytes * topology_.max_on_a_node <= max_to_read_alone;
-  if (has_blocks(terms.operation) || bytes > Notice::max_bytes || !prefers_board) {
+  const bool prefers_mailbox = buffer == nullptr || topology_.nodes > 1 ||
+                               bytes * topology_.max_ranks_per_node <= max_redundant_bytes;
+  if (has_blocks(terms.operation) || bytes > MailboxSlot::max_bytes || !prefers_mailbox) {
     if (buffer == nullptr || (has_blocks(terms.operation) && !topology_.even())) return false;
     const int64_t offset = static_cast<std::byte*>(collective.values.raw()) -
                            buffer->copies[transport_.placement().local_rank];

@@ -9,35 +9,36 @@
 
 namespace ringtrain {
 
-/// What a rank shares with the others on its node: a board, and buffers.
+/// The memory that a rank shares with the other ranks of its node: a mailbox and buffers.
 class NodeMemory {
  public:
-  /// This and allocate() wait for every rank of the job.
+  /// The constructor and allocate() wait for every rank of the job.
   NodeMemory(Transport& transport, const Topology& topology);
 
   /// See Communicator::allocate_shared().
   SharedBuffer allocate(DType dtype, int64_t elements, Copies copies);
 
-  /// Nothing if each node has one rank, or if one of them has no memory to share.
-  const std::optional<Board>& board() const { return board_; }
+  /// Empty if every node has only one rank, or if any node cannot provide shared memory.
+  const std::optional<Mailbox>& mailbox() const { return mailbox_; }
   bool holds(const Tensor& values) const { return find(values) != nullptr; }
   bool is_one_copy(const Tensor& values) const;
-  /// Makes the collective one in shared memory, if it can be; and says so.
-  bool adopt(Collective& collective) const;
+  /// Switches the collective to the shared-memory algorithm if possible, and returns whether it
+  /// did.
+  bool try_shared_memory(Collective& collective) const;
 
  private:
   struct Buffer {
     Strided copies;
     int64_t bytes = 0;
-    int64_t place = 0;  ///< Of its first byte, if all buffers lay end to end
+    int64_t place = 0;  ///< The offset of its first byte if all buffers were concatenated
   };
 
   const Buffer* find(const Tensor& values) const;
 
   Transport& transport_;
   const Topology& topology_;
-  std::optional<Board> board_;
-  std::string board_obstacle_;
+  std::optional<Mailbox> mailbox_;
+  std::string mailbox_obstacle_;
   std::vector<Buffer> buffers_;
 };
 

@@ -1,18 +1,20 @@
 // Collectives in shared memory.
 //
-// The ranks of a node can reach each other's copies of a shared buffer, so nothing is sent. Each
-// takes a part of the array, reads that part of every copy, and writes the sum back to every copy
-// while it is still in registers. That is one pass over memory, and two waits: until all have come,
-// and until all have finished. A sum is made once, in the order of the ranks, so all get its bits.
+// The ranks of a node can access each other's copies of a shared buffer, so they send no messages.
+// Each rank takes one part of the array, reads that part of every copy, and writes the sum back to
+// every copy while it is still in registers. That takes one pass over memory and two waits: one
+// until all ranks have arrived, and one until all have finished. Each sum is computed once, in rank
+// order, so all ranks get bit-identical results.
 //
-// With several nodes, a rank first sums its part into its own copy alone. Its rail then sums that
-// part between the nodes, and the rank copies the result to its neighbours.
+// With several nodes, a rank first sums its part into its own copy only. Its rail then sums that
+// part across the nodes, and the rank copies the result to the other ranks of its node.
 //
-// A reduce-scatter is the first half of this and an all-gather the second; there a rank's parts are
-// the blocks of the ranks on its rail.
+// A reduce-scatter is the first half of this algorithm, and an all-gather is the second half. In
+// those, a rank's parts are the blocks of the ranks on its rail.
 //
-// A short all-reduce is copied to the board instead, so it can come from any memory. On one node
-// every rank sums all of it, which spares the second wait. On several, each node's first rank does.
+// The values of a small all-reduce are copied to the mailbox instead, so they can be in any memory.
+// On a single node every rank sums all of them, which saves the second wait. With several nodes,
+// the first rank of each node sums them.
 
 #include "ringtrain/comm/algorithms/node_stage.h"
 
@@ -23,69 +25,70 @@ namespace ringtrain {
 void NodeStage::start(const Collective& collective, std::span<const Extent> parts) {
   collective_ = &collective;
   parts_ = parts;
-  notices_ = board_.notices(terms().sequence);
+  slots_ = mailbox_.slots(terms().sequence);
   number_ = terms().sequence + 1;
-  come_ = finished_ = 0;
-  handed_out_ = false;
+  arrived_ = finished_ = 0;
+  distributed_ = false;
 
-  Notice& notice = own_notice();
-  notice.label = collective.signature.label;
-  if (on_board()) std::copy_n(values(), collective.values.bytes(), notice.values.data());
-  notice.terms = terms();
-  notice.posted.store(number_, std::memory_order_release);
+  MailboxSlot& slot = own_slot();
+  slot.label = collective.signature.label;
+  if (uses_mailbox()) std::copy_n(values(), collective.values.bytes(), slot.values.data());
+  slot.terms = terms();
+  slot.posted.store(number_, std::memory_order_release);
 }
 
 bool NodeStage::collect() {
-  if (!all_have_come()) return false;
+  if (!all_have_arrived()) return false;
   if (shares() && terms().operation != Operation::allgather) sum_parts();
   return true;
 }
 
 bool NodeStage::distribute() {
-  if (!shares() || (on_board() && topology_.nodes == 1)) return true;
-  if (!handed_out_) {
-    hand_out_parts();
-    own_notice().finished.store(number_, std::memory_order_release);
-    handed_out_ = true;
+  if (!shares() || (uses_mailbox() && topology_.nodes == 1)) return true;
+  if (!distributed_) {
+    distribute_parts();
+    own_slot().finished.store(number_, std::memory_order_release);
+    distributed_ = true;
   }
-  for (const size_t awaited = on_board() ? 1 : notices_.size(); finished_ < awaited; ++finished_) {
-    if (notices_[finished_].finished.load(std::memory_order_acquire) != number_) return false;
+  for (const size_t awaited = uses_mailbox() ? 1 : slots_.size(); finished_ < awaited;
+       ++finished_) {
+    if (slots_[finished_].finished.load(std::memory_order_acquire) != number_) return false;
   }
-  if (on_board() && placement_.local_rank > 0) {
-    std::copy_n(notices_[0].values.data(), collective_->values.bytes(), values());
+  if (uses_mailbox() && placement_.local_rank > 0) {
+    std::copy_n(slots_[0].values.data(), collective_->values.bytes(), values());
   }
   return true;
 }
 
-bool NodeStage::all_have_come() {
-  for (; come_ < notices_.size(); ++come_) {
-    const Notice& notice = notices_[come_];
-    if (notice.posted.load(std::memory_order_acquire) != number_) return false;
-    if (notice.terms == terms()) continue;
-    fail_on_mismatch(placement_, collective_->signature, topology_.local[come_],
-                     {notice.terms, notice.label.data()});
+bool NodeStage::all_have_arrived() {
+  for (; arrived_ < slots_.size(); ++arrived_) {
+    const MailboxSlot& slot = slots_[arrived_];
+    if (slot.posted.load(std::memory_order_acquire) != number_) return false;
+    if (slot.terms == terms()) continue;
+    fail_on_mismatch(placement_, collective_->signature, topology_.local[arrived_],
+                     {slot.terms, slot.label.data()});
   }
   return true;
 }
 
 void NodeStage::sum_parts() const {
   const Strided copies =
-      on_board() ? Strided{notices_[0].values.data(), sizeof(Notice), placement_.local_size}
-                 : collective_->copies;
+      uses_mailbox() ? Strided{slots_[0].values.data(), sizeof(MailboxSlot), placement_.local_size}
+                     : collective_->copies;
   const bool is_final =
-      !on_board() && topology_.nodes == 1 && terms().operation != Operation::reduce_scatter;
+      !uses_mailbox() && topology_.nodes == 1 && terms().operation != Operation::reduce_scatter;
   const Strided sums = is_final ? copies : Strided{values()};
   for (const auto& [offset, bytes] : parts_) {
     sum_arrays(copies.from(offset), sums.from(offset), bytes, terms().dtype, terms().reduction);
   }
 }
 
-void NodeStage::hand_out_parts() const {
+void NodeStage::distribute_parts() const {
   if (terms().operation == Operation::reduce_scatter) return;
   if (terms().operation != Operation::allgather && topology_.nodes == 1) return;
-  const Strided copies = on_board() ? Strided{own_notice().values.data()} : collective_->copies;
+  const Strided copies = uses_mailbox() ? Strided{own_slot().values.data()} : collective_->copies;
   for (const auto& [offset, bytes] : parts_) {
-    // In segments, which stay in cache for all of the copies.
+    // Copy in segments, so that the source stays in cache for all of the copies.
     for (int64_t at = offset; at < offset + bytes; at += segment_bytes) {
       for (int index = 0; index < copies.count; ++index) {
         if (copies[index] == values()) continue;

@@ -9,47 +9,48 @@
 
 namespace ringtrain {
 
-/// The part of a collective that takes place in a node's shared memory, before and after its
-/// messages. No call blocks; each says whether its step is complete.
+/// The part of a collective that takes place in a node's shared memory, before and after the
+/// messages. No call blocks, and each returns whether its step is complete.
 ///
-/// Every collective begins with the ranks comparing signatures on the board. Only those with the
-/// algorithm `shared_memory` do more here.
+/// Every collective begins with the ranks comparing their signatures in the mailbox. Only the
+/// `shared_memory` algorithm does more than that here.
 class NodeStage {
  public:
-  NodeStage(const Placement& placement, const Topology& topology, Board board)
-      : placement_(placement), topology_(topology), board_(board) {}
+  NodeStage(const Placement& placement, const Topology& topology, Mailbox mailbox)
+      : placement_(placement), topology_(topology), mailbox_(mailbox) {}
 
-  /// `parts` are what this rank does for its node. Both arguments must last until the end.
+  /// `parts` are the extents that this rank handles for its node. Both arguments must stay valid
+  /// until the collective finishes.
   void start(const Collective& collective, std::span<const Extent> parts);
-  /// Once all of the node's ranks have come, sums their parts into this rank's values. Throws if
-  /// they disagree.
+  /// Once all ranks of the node have arrived, sums this rank's parts of their copies. Throws if the
+  /// ranks disagree.
   bool collect();
-  /// Gives the parts to the others, and is complete once they have all done so.
+  /// Copies this rank's parts to the other ranks. It is complete once they have all done the same.
   bool distribute();
 
  private:
-  bool all_have_come();
+  bool all_have_arrived();
   void sum_parts() const;
-  void hand_out_parts() const;
+  void distribute_parts() const;
 
   const Signature::Terms& terms() const { return collective_->signature.terms; }
   bool shares() const { return terms().algorithm == AllreduceAlgorithm::shared_memory; }
-  /// Whether the values travel in the notices.
-  bool on_board() const { return shares() && collective_->copies.first == nullptr; }
+  /// Whether the values travel through the mailbox.
+  bool uses_mailbox() const { return shares() && collective_->copies.first == nullptr; }
   std::byte* values() const { return static_cast<std::byte*>(collective_->values.raw()); }
-  Notice& own_notice() const { return notices_[placement_.local_rank]; }
+  MailboxSlot& own_slot() const { return slots_[placement_.local_rank]; }
 
   const Placement& placement_;
   const Topology& topology_;
-  Board board_;
+  Mailbox mailbox_;
 
   const Collective* collective_ = nullptr;
   std::span<const Extent> parts_;
-  std::span<Notice> notices_;
-  int64_t number_ = 0;  ///< As notices give it
-  size_t come_ = 0;
+  std::span<MailboxSlot> slots_;
+  int64_t number_ = 0;  ///< The sequence number plus one, as in the slots
+  size_t arrived_ = 0;
   size_t finished_ = 0;
-  bool handed_out_ = false;
+  bool distributed_ = false;
 };
 
 }  // namespace ringtrain

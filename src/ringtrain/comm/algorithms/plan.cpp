@@ -18,25 +18,25 @@ Extent block_of(int rank, int ranks, const Collective& collective) {
   return {offsets[rank] * each, (offsets[rank + 1] - offsets[rank]) * each};
 }
 
-void plan_blocks(Schedule& schedule, Seat seat, Operation operation,
+void plan_blocks(Schedule& schedule, RingPosition position, Operation operation,
                  std::span<const Extent> blocks) {
-  if (operation == Operation::allgather) return plan_ring_allgather(schedule, seat, blocks);
-  plan_ring_reduce_scatter(schedule, seat, blocks);
+  if (operation == Operation::allgather) return plan_ring_allgather(schedule, position, blocks);
+  plan_ring_reduce_scatter(schedule, position, blocks);
 }
 
-void plan_sum(Schedule& schedule, Seat seat, AllreduceAlgorithm algorithm, int64_t bytes,
-              int64_t each) {
+void plan_sum(Schedule& schedule, RingPosition position, AllreduceAlgorithm algorithm,
+              int64_t bytes, int64_t each) {
   switch (algorithm) {
     case AllreduceAlgorithm::reduce_to_one:
-      return plan_reduce_to_one(schedule, seat, bytes / each, each);
+      return plan_reduce_to_one(schedule, position, bytes / each, each);
     case AllreduceAlgorithm::recursive_doubling:
-      return plan_recursive_doubling(schedule, seat, bytes / each, each);
+      return plan_recursive_doubling(schedule, position, bytes / each, each);
     default:
-      return plan_ring_allreduce(schedule, seat, bytes / each, each);
+      return plan_ring_allreduce(schedule, position, bytes / each, each);
   }
 }
 
-/// What this rank sums for its node in an all-reduce, if anything.
+/// The part of an all-reduce that this rank sums for its node, if there is one.
 std::optional<Extent> part_of_sum(const Collective& collective, int local_rank,
                                   const Topology& topology) {
   const auto bytes = static_cast<int64_t>(collective.values.bytes());
@@ -45,28 +45,29 @@ std::optional<Extent> part_of_sum(const Collective& collective, int local_rank,
     return Extent{0, bytes};
   }
   if (topology.rail.empty()) return std::nullopt;
-  const int64_t usual = round_up(divide_up(bytes, topology.rails), cache_line_bytes);
-  const int64_t offset = std::min(local_rank * usual, bytes);
-  return Extent{offset, std::min(usual, bytes - offset)};
+  const int64_t bytes_per_rail = round_up(divide_up(bytes, topology.rails), cache_line_bytes);
+  const int64_t offset = std::min(local_rank * bytes_per_rail, bytes);
+  return Extent{offset, std::min(bytes_per_rail, bytes - offset)};
 }
 
-// The nodes take the place of ranks in an ordinary schedule, which this rank's rail carries out.
+// Plans an ordinary schedule with nodes in place of ranks, and then maps each node to its rank on
+// this rank's rail.
 void plan_on_rail(Plan& plan, const Collective& collective, const Placement& placement,
                   const Topology& topology) {
-  const Seat seat{topology.node, topology.nodes};
+  const RingPosition position{topology.node, topology.nodes};
   const Operation operation = collective.signature.terms.operation;
   int64_t offset = 0;
   if (has_blocks(operation)) {
     for (const int rank : topology.rail) {
       plan.parts.push_back(block_of(rank, placement.size(), collective));
     }
-    if (topology.nodes > 1) plan_blocks(plan.schedule, seat, operation, plan.parts);
+    if (topology.nodes > 1) plan_blocks(plan.schedule, position, operation, plan.parts);
   } else if (const auto part = part_of_sum(collective, placement.local_rank, topology)) {
     plan.parts.push_back(*part);
     offset = part->offset;
     if (topology.nodes > 1) {
-      plan_sum(plan.schedule, seat, choose_by_messages(part->bytes, topology.nodes), part->bytes,
-               element_bytes(collective));
+      plan_sum(plan.schedule, position, choose_by_messages(part->bytes, topology.nodes),
+               part->bytes, element_bytes(collective));
     }
   }
   for (auto* messages : {&plan.schedule.sends, &plan.schedule.receives}) {
@@ -87,28 +88,28 @@ void Plan::make(const Collective& collective, const Transport& transport,
   library_elements = 0;
 
   const Signature::Terms& terms = collective.signature.terms;
-  const Seat seat{transport.placement().rank, transport.placement().size()};
+  const RingPosition position{transport.placement().rank, transport.placement().size()};
   const auto bytes = static_cast<int64_t>(collective.values.bytes());
   if (terms.operation == Operation::broadcast) {
-    plan_broadcast(schedule, seat, terms.root, bytes);
+    plan_broadcast(schedule, position, terms.root, bytes);
   } else if (terms.operation == Operation::alltoall) {
-    plan_alltoall(schedule, seat, collective.offsets, collective.results->offsets,
+    plan_alltoall(schedule, position, collective.offsets, collective.results->offsets,
                   element_bytes(collective));
   } else if (!has_algorithms(terms.operation)) {
-    plan_barrier(schedule, seat);
+    plan_barrier(schedule, position);
   } else if (terms.algorithm == AllreduceAlgorithm::shared_memory) {
     plan_on_rail(*this, collective, transport.placement(), topology);
   } else if (has_blocks(terms.operation) && terms.algorithm == AllreduceAlgorithm::ring) {
-    for (int rank = 0; rank < seat.ranks; ++rank) {
-      parts.push_back(block_of(rank, seat.ranks, collective));
+    for (int rank = 0; rank < position.ranks; ++rank) {
+      parts.push_back(block_of(rank, position.ranks, collective));
     }
-    plan_blocks(schedule, seat, terms.operation, parts);
+    plan_blocks(schedule, position, terms.operation, parts);
   } else if (terms.algorithm == AllreduceAlgorithm::mpi && transport.has_allreduce()) {
-    // What MPI does with unequal counts is undefined. Past a barrier, all signatures are equal.
-    plan_barrier(schedule, seat);
+    // MPI's behaviour is undefined if the counts differ. The barrier first checks all signatures.
+    plan_barrier(schedule, position);
     library_elements = terms.elements;
   } else {
-    plan_sum(schedule, seat, terms.algorithm, bytes, element_bytes(collective));
+    plan_sum(schedule, position, terms.algorithm, bytes, element_bytes(collective));
   }
 }
 

@@ -6,14 +6,15 @@
 
 namespace ringtrain {
 
-/// All that one rank does in a collective. It keeps its memory from one to the next.
+/// Everything that one rank does in a collective. A Plan reuses its memory between collectives.
 struct Plan {
   void make(const Collective& collective, const Transport& transport, const Topology& topology);
 
   Schedule schedule;
-  /// In shared memory, what this rank does for its node. Otherwise the ranks' blocks, if any.
+  /// In shared memory, the extents that this rank handles for its node. Otherwise the ranks'
+  /// blocks, if the collective has blocks.
   std::vector<Extent> parts;
-  /// For MPI's own all-reduce, after the schedule.
+  /// The number of elements that MPI's own all-reduce sums after the schedule.
   int64_t library_elements = 0;
 };
 

@@ -34,22 +34,24 @@
 namespace ringtrain {
 namespace {
 
-// Either half alone, on blocks of any lengths. A sum begins one rank past its block's owner, and so
-// ends there.
-void pass_round(Schedule& schedule, Seat seat, std::span<const Extent> blocks, bool summing) {
+// Plans one half of the ring, on blocks of any lengths. The sum of a block starts at the rank after
+// the block's owner, so that it ends at the owner.
+void plan_ring_half(Schedule& schedule, RingPosition position, std::span<const Extent> blocks,
+                    bool summing) {
   const auto for_each_segment = [&](int step, const auto& use) {
-    const auto [offset, bytes] = blocks[seat.ahead(-step - (summing ? 1 : 0))];
+    const auto [offset, bytes] = blocks[position.ahead(-step - (summing ? 1 : 0))];
     for (int64_t done = 0; done < bytes; done += segment_bytes) {
       use(Extent{offset + done, std::min(segment_bytes, bytes - done)});
     }
   };
-  for_each_segment(0, [&](Extent extent) { schedule.sends.push_back({seat.ahead(1), extent}); });
-  for (int step = 1; step < seat.ranks; ++step) {
-    const bool next_needs_it = step < seat.ranks - 1;
+  for_each_segment(0,
+                   [&](Extent extent) { schedule.sends.push_back({position.ahead(1), extent}); });
+  for (int step = 1; step < position.ranks; ++step) {
+    const bool next_needs_it = step < position.ranks - 1;
     for_each_segment(step, [&](Extent extent) {
-      schedule.receives.push_back({.peer = seat.ahead(-1), .extent = extent, .add = summing});
+      schedule.receives.push_back({.peer = position.ahead(-1), .extent = extent, .add = summing});
       if (next_needs_it) {
-        schedule.sends.push_back({seat.ahead(1), extent, std::ssize(schedule.receives)});
+        schedule.sends.push_back({position.ahead(1), extent, std::ssize(schedule.receives)});
       }
     });
   }
@@ -57,33 +59,37 @@ void pass_round(Schedule& schedule, Seat seat, std::span<const Extent> blocks, b
 
 }  // namespace
 
-void plan_ring_allreduce(Schedule& schedule, Seat seat, int64_t elements, int64_t element_bytes) {
-  const auto segments = EvenPieces::segments(elements, element_bytes, seat.ranks);
-  const int64_t per_chunk = segments.count / seat.ranks;
-  const int half = seat.ranks - 1;
+void plan_ring_allreduce(Schedule& schedule, RingPosition position, int64_t elements,
+                         int64_t element_bytes) {
+  const auto segments = EvenPieces::segments(elements, element_bytes, position.ranks);
+  const int64_t per_chunk = segments.count / position.ranks;
+  const int half = position.ranks - 1;
   for (int step = 0; step < 2 * half; ++step) {
     const bool summing = step < half;
     for (int64_t segment = 0; segment < per_chunk; ++segment) {
-      // How many messages a list has up to this segment's in the given step.
+      // The number of messages in a list, up to and including this segment's in the given step.
       const auto through = [&](int earlier_step) { return earlier_step * per_chunk + segment + 1; };
-      schedule.sends.push_back({.peer = seat.ahead(1),
-                                .extent = segments[seat.ahead(-step) * per_chunk + segment],
+      schedule.sends.push_back({.peer = position.ahead(1),
+                                .extent = segments[position.ahead(-step) * per_chunk + segment],
                                 .after = step == 0 ? 0 : through(step - 1)});
-      // A sum lands where this rank's partial sum lay, so that must have left first.
-      schedule.receives.push_back({.peer = seat.ahead(-1),
-                                   .extent = segments[seat.ahead(-step - 1) * per_chunk + segment],
-                                   .after = summing ? 0 : through(step - half),
-                                   .add = summing});
+      // The final sum overwrites this rank's partial sum, which must have been sent by then.
+      schedule.receives.push_back(
+          {.peer = position.ahead(-1),
+           .extent = segments[position.ahead(-step - 1) * per_chunk + segment],
+           .after = summing ? 0 : through(step - half),
+           .add = summing});
     }
   }
 }
 
-void plan_ring_reduce_scatter(Schedule& schedule, Seat seat, std::span<const Extent> blocks) {
-  pass_round(schedule, seat, blocks, /*summing=*/true);
+void plan_ring_reduce_scatter(Schedule& schedule, RingPosition position,
+                              std::span<const Extent> blocks) {
+  plan_ring_half(schedule, position, blocks, /*summing=*/true);
 }
 
-void plan_ring_allgather(Schedule& schedule, Seat seat, std::span<const Extent> blocks) {
-  pass_round(schedule, seat, blocks, /*summing=*/false);
+void plan_ring_allgather(Schedule& schedule, RingPosition position,
+                         std::span<const Extent> blocks) {
+  plan_ring_half(schedule, position, blocks, /*summing=*/false);
 }
 
 }  // namespace ringtrain

@@ -8,21 +8,21 @@
 
 namespace ringtrain {
 
-/// Data moves in segments of at most this size: long enough to hide a message's fixed cost, and
-/// short enough that Open MPI sends it over TCP at once, without first asking the receiver.
+/// Data moves in segments of at most this size. That is large enough to hide a message's fixed
+/// cost, and small enough for Open MPI's eager protocol over TCP.
 inline constexpr int64_t segment_bytes = int64_t{60} * 1024;
 inline constexpr int64_t cache_line_bytes = 64;
 
-/// A run of bytes in a collective's buffer.
+/// A contiguous range of bytes in a collective's buffer.
 struct Extent {
   int64_t offset = 0;
   int64_t bytes = 0;
 };
 
-/// One rank's part in a collective. An algorithm only writes this down; a Lane carries it out.
+/// One rank's sends and receives in a collective. An algorithm fills it, and a Channel executes it.
 ///
-/// Sends start and complete in order, and so do receives, which fixes the order of every sum. The
-/// two lists run side by side, but for what `after` holds back.
+/// Sends start and complete in order, and so do receives. This fixes the order of every sum. The
+/// two lists advance independently, except where `after` makes one wait for the other.
 struct Schedule {
   struct Message {
     int peer = 0;
@@ -38,12 +38,12 @@ struct Schedule {
   std::vector<Message> receives;
 };
 
-/// One rank among all.
-struct Seat {
+/// A rank's position in a ring of ranks.
+struct RingPosition {
   int rank = 0;
   int ranks = 1;
 
-  /// The rank that many places further round the ring; back, if negative.
+  /// The rank that is `places` further around the ring. A negative number goes backwards.
   int ahead(int64_t places) const {
     return static_cast<int>(((rank + places) % ranks + ranks) % ranks);
   }
@@ -55,28 +55,32 @@ struct EvenPieces {
   int64_t element_bytes = 1;
   int64_t count = 1;
 
-  /// The fewest that are no longer than a segment and come to a positive multiple of `multiple`.
+  /// The smallest number of pieces that each fit in a segment, rounded up to a positive multiple of
+  /// `multiple`.
   static EvenPieces segments(int64_t elements, int64_t element_bytes, int64_t multiple = 1);
   Extent operator[](int64_t index) const;
 };
 
-/// The all-reduce for ranks that share no memory. It depends on nothing that could differ between
-/// ranks or runs.
+/// Chooses the all-reduce for ranks that share no memory. The choice depends only on the arguments,
+/// so it is the same on every rank and in every run.
 AllreduceAlgorithm choose_by_messages(int64_t bytes, int ranks);
 
 // Each of these fills an empty schedule.
 
-void plan_ring_allreduce(Schedule& schedule, Seat seat, int64_t elements, int64_t element_bytes);
-/// `blocks` are by rank.
-void plan_ring_reduce_scatter(Schedule& schedule, Seat seat, std::span<const Extent> blocks);
-void plan_ring_allgather(Schedule& schedule, Seat seat, std::span<const Extent> blocks);
-void plan_recursive_doubling(Schedule& schedule, Seat seat, int64_t elements,
+void plan_ring_allreduce(Schedule& schedule, RingPosition position, int64_t elements,
+                         int64_t element_bytes);
+/// `blocks` has one entry per rank.
+void plan_ring_reduce_scatter(Schedule& schedule, RingPosition position,
+                              std::span<const Extent> blocks);
+void plan_ring_allgather(Schedule& schedule, RingPosition position, std::span<const Extent> blocks);
+void plan_recursive_doubling(Schedule& schedule, RingPosition position, int64_t elements,
                              int64_t element_bytes);
-void plan_reduce_to_one(Schedule& schedule, Seat seat, int64_t elements, int64_t element_bytes);
-/// The offsets are in elements, by rank. Receives go to a buffer of their own.
-void plan_alltoall(Schedule& schedule, Seat seat, std::span<const int64_t> sent,
+void plan_reduce_to_one(Schedule& schedule, RingPosition position, int64_t elements,
+                        int64_t element_bytes);
+/// The offsets give each rank's block, in elements. Receives go to a separate buffer.
+void plan_alltoall(Schedule& schedule, RingPosition position, std::span<const int64_t> sent,
                    std::span<const int64_t> received, int64_t element_bytes);
-void plan_broadcast(Schedule& schedule, Seat seat, int root, int64_t bytes);
-void plan_barrier(Schedule& schedule, Seat seat);
+void plan_broadcast(Schedule& schedule, RingPosition position, int root, int64_t bytes);
+void plan_barrier(Schedule& schedule, RingPosition position);
 
 }  // namespace ringtrain

@@ -23,15 +23,15 @@ enum class Operation : uint8_t {
   finish,
 };
 
-/// Whether there is more than one way to do it.
+/// Whether the operation has more than one algorithm.
 inline bool has_algorithms(Operation operation) { return operation <= Operation::allgather; }
 
-/// Whether its values are one block for each rank.
+/// Whether the operation's values consist of one block per rank.
 inline bool has_blocks(Operation operation) {
   return operation == Operation::reduce_scatter || operation == Operation::allgather;
 }
 
-/// What a rank takes a collective to be. It travels as plain bytes, ahead of the data.
+/// One rank's description of a collective. It is sent as plain bytes, ahead of the data.
 struct Signature {
   /// What all ranks must agree on.
   struct Terms {
@@ -42,13 +42,13 @@ struct Signature {
     int32_t root = 0;
     int64_t elements = 0;
     int64_t sequence = 0;
-    int64_t place = -1;   ///< Of values that are worked on in a shared buffer
-    uint64_t digest = 0;  ///< By digest_of()
+    int64_t place = -1;   ///< The offset of values in a shared buffer
+    uint64_t digest = 0;  ///< See digest_of()
 
     bool operator==(const Terms&) const = default;
   };
 
-  /// Only for messages, so a long one is cut short.
+  /// The label is used only in error messages, so a long one is truncated.
   using Label = std::array<char, 104>;
 
   Terms terms;

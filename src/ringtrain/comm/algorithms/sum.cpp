@@ -11,7 +11,7 @@
 namespace ringtrain {
 namespace {
 
-/// Calls work(a stored element, a number to combine such elements in).
+/// Calls work(element, number), whose types are the stored type and the type to compute in.
 template <class Work>
 void with_types(DType dtype, const Work& work) {
   switch (dtype) {
@@ -43,16 +43,17 @@ struct Wrapping {
   }
 };
 
-// Two ranks may take the same pair in either order, so neither a NaN nor -0 may depend on it.
-template <bool least>
+// Two ranks may combine the same pair in opposite orders, so the result for NaN and for -0 must not
+// depend on the order.
+template <bool is_min>
 struct Extreme {
   template <class Number>
   Number operator()(Number one, Number other) const {
     if constexpr (std::is_floating_point_v<Number>) {
       if (std::isunordered(one, other)) return std::numeric_limits<Number>::quiet_NaN();
-      if (one == other) return std::signbit(one) == least ? one : other;
+      if (one == other) return std::signbit(one) == is_min ? one : other;
     }
-    return (one < other) == least ? one : other;
+    return (one < other) == is_min ? one : other;
   }
 };
 
@@ -119,7 +120,7 @@ void add_to(std::span<std::byte> sums, const std::byte* terms, DType dtype, Redu
 }
 
 void sum_arrays(Strided terms, Strided sums, int64_t bytes, DType dtype, Reduction reduction) {
-  // Most lines come from another core's cache. With wide vectors, more are under way at once.
+  // Most cache lines come from another core's cache. Wide vectors keep more of them in flight.
   with_rule(dtype, reduction, [&]<class Element, class Sum>(Element, Sum, auto combine) {
     cpu::run_vectorised(vector_level(), [=](auto lanes) {
       constexpr int in_registers = 8 * lanes * sizeof(float) / sizeof(Sum);

@@ -9,7 +9,7 @@
 /// The arithmetic of collectives. "Sum" stands for any Reduction; an average is summed here.
 namespace ringtrain {
 
-/// Arrays at equal distances, such as the copies of a buffer that the ranks of a node have.
+/// Arrays at equal distances in memory, such as the copies of a buffer on one node.
 struct Strided {
   std::byte* first = nullptr;
   int64_t stride = 0;
@@ -21,7 +21,7 @@ struct Strided {
 
 bool can_sum(DType dtype);
 
-/// sums += terms, element by element. The two do not overlap. Integers wrap round.
+/// sums += terms, element by element. The two do not overlap. Integers wrap around.
 void add_to(std::span<std::byte> sums, const std::byte* terms, DType dtype,
             Reduction reduction = Reduction::sum);
 

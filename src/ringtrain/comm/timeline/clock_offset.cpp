@@ -6,8 +6,9 @@
 
 namespace ringtrain {
 
-// At some instant all ranks are inside a barrier. So the times at which two of them enter and leave
-// it bound their offset on both sides, and the quickest of many barriers bound it closely.
+// There is an instant at which all ranks are inside a barrier. The times at which two ranks enter
+// and leave it therefore give a lower and an upper bound for their offset. The fastest of many
+// barriers gives tight bounds.
 ClockOffset compare_clocks(Communicator& communicator, const std::function<double()>& clock) {
   constexpr const char* label = "comparing clocks";
   constexpr int64_t rounds = 32;
@@ -20,15 +21,16 @@ ClockOffset compare_clocks(Communicator& communicator, const std::function<doubl
   std::vector<double> first = own;
   communicator.broadcast(Tensor::borrow(first.data(), DType::fp64, {rounds + 1}), 0, label);
 
-  double least = -HUGE_VAL;
-  double most = HUGE_VAL;
+  double min_offset = -HUGE_VAL;
+  double max_offset = HUGE_VAL;
   for (int64_t round = 0; round < rounds; ++round) {
-    least = std::max(least, own[round] - first[round + 1]);
-    most = std::min(most, own[round + 1] - first[round]);
+    min_offset = std::max(min_offset, own[round] - first[round + 1]);
+    max_offset = std::min(max_offset, own[round + 1] - first[round]);
   }
-  // Ranks on one host read one clock, and that is known exactly.
-  const double ahead = least <= 0 && most >= 0 ? 0 : std::midpoint(least, most);
-  return {ahead, std::max(most - ahead, ahead - least), own.back()};
+  // If the bounds include zero, assume that the ranks read the same clock, as they do on one host.
+  const double ahead =
+      min_offset <= 0 && max_offset >= 0 ? 0 : std::midpoint(min_offset, max_offset);
+  return {ahead, std::max(max_offset - ahead, ahead - min_offset), own.back()};
 }
 
 double on_first_clock(double time, const ClockOffset& before, const ClockOffset& after) {

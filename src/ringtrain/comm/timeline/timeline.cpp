@@ -12,8 +12,8 @@
 namespace ringtrain {
 namespace {
 
-// About 25 MB of JSON, which any viewer opens at once.
-size_t room_for_each(int ranks) { return std::max(200'000 / ranks, 1000); }
+// The total comes to about 25 MB of JSON, which any viewer opens quickly.
+size_t max_spans_per_rank(int ranks) { return std::max(200'000 / ranks, 1000); }
 
 /// One rank's events. To a viewer a rank is a process, and each of its rows a thread.
 class EventList {
@@ -31,7 +31,7 @@ class EventList {
     if (!span.input.sizes().empty()) arguments["input"] = concat(span.input);
     if (!span.output.sizes().empty()) arguments["output"] = concat(span.output);
     if (collective) arguments["bytes"] = span.bytes;
-    // Both ends are rounded, and not the length, so that a span stays inside its parent.
+    // Rounding both ends, instead of the duration, keeps a span inside its parent.
     const auto nanoseconds = [](double seconds) { return std::round(1e9 * seconds); };
     events_.push_back(to_text({{"ph", "X"},
                                {"name", span.name},
@@ -73,7 +73,7 @@ Timeline::Timeline(Path path, Communicator& communicator)
   if (path_.empty()) return;
   on_first_rank(communicator, "checking the timeline's file", [&] { prepare_to_write(path_); });
   offset_at_start_ = compare_clocks(communicator, steady_seconds);
-  recorder_ = std::make_shared<SpanRecorder>(room_for_each(communicator.size()));
+  recorder_ = std::make_shared<SpanRecorder>(max_spans_per_rank(communicator.size()));
   communicator.set_observer(recorder_.get());
 }
 

@@ -12,16 +12,17 @@ namespace ringtrain {
 /// With an empty path it does nothing. Every rank makes the same calls.
 class Timeline {
  public:
-  /// Refuses a path that cannot be written. Replaces `backend` by one that records, so nothing may
-  /// refer to it yet.
+  /// Throws if the path cannot be written. It replaces `backend` with one that records its ops, so
+  /// nothing else may refer to the backend yet.
   Timeline(Path path, std::unique_ptr<Backend>& backend, Communicator& communicator);
-  /// Of the collectives alone.
+  /// Records only the collectives.
   Timeline(Path path, Communicator& communicator);
   Timeline(const Timeline&) = delete;
   Timeline& operator=(const Timeline&) = delete;
   ~Timeline();
 
-  /// Only warns if it fails, since the run itself has not. After no step it leaves the file alone.
+  /// If writing fails, this only warns, because the run itself has succeeded. If a training run
+  /// made no step, the file is left unchanged.
   void write(Log& log);
 
  private:

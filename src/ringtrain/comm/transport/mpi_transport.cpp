@@ -57,22 +57,23 @@ MPI_Op sum_of(DType dtype) {
              static_cast<const std::byte*>(terms), DType::bf16);
     };
     MPI_Op made = MPI_OP_NULL;
-    check(MPI_Op_create(add, /*commute=*/1, &made), "learn to sum bf16");
+    check(MPI_Op_create(add, /*commute=*/1, &made), "create an operation that sums bf16");
     return made;
   }();
   return sum_of_bf16;
 }
 
-/// A private copy of the world, whose messages match no others and whose errors come back to us.
-class WorldCopy {
+/// A private duplicate of an MPI communicator. Its messages match no others, and MPI returns its
+/// errors instead of aborting.
+class PrivateComm {
  public:
-  explicit WorldCopy(MPI_Comm world) {
-    check(MPI_Comm_dup(world, &handle_), "copy its world");
+  explicit PrivateComm(MPI_Comm world) {
+    check(MPI_Comm_dup(world, &handle_), "duplicate a communicator");
     MPI_Comm_set_errhandler(handle_, MPI_ERRORS_RETURN);
   }
-  WorldCopy(const WorldCopy&) = delete;
-  WorldCopy& operator=(const WorldCopy&) = delete;
-  ~WorldCopy() {
+  PrivateComm(const PrivateComm&) = delete;
+  PrivateComm& operator=(const PrivateComm&) = delete;
+  ~PrivateComm() {
     if (mpi_is_running()) MPI_Comm_free(&handle_);
   }
 
@@ -90,20 +91,20 @@ Placement find_placement(MPI_Comm world, MPI_Comm node) {
   MPI_Comm_rank(node, &placement.local_rank);
   MPI_Comm_size(node, &placement.local_size);
 
-  struct Home {
+  struct Location {
     std::array<char, 256> host;
     int first_rank;
   };
-  std::vector<Home> homes(size);
-  Home& own = homes[placement.rank];
+  std::vector<Location> locations(size);
+  Location& own = locations[placement.rank];
   host_name().copy(own.host.data(), own.host.size() - 1);
   own.first_rank = placement.rank;
   check(MPI_Bcast(&own.first_rank, 1, MPI_INT, 0, node), "find a node's first rank");
-  check(
-      MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, homes.data(), sizeof own, MPI_BYTE, world),
-      "gather the hosts' names");
+  check(MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, locations.data(), sizeof own, MPI_BYTE,
+                      world),
+        "gather the hosts' names");
   int nodes = 0;
-  for (const auto& [host, first_rank] : homes) {
+  for (const auto& [host, first_rank] : locations) {
     placement.nodes.push_back(first_rank == placement.size() ? nodes++
                                                              : placement.nodes[first_rank]);
     placement.hosts.emplace_back(host.data());
@@ -114,19 +115,19 @@ Placement find_placement(MPI_Comm world, MPI_Comm node) {
 class MpiTransport final : public Transport {
  public:
   explicit MpiTransport(MPI_Comm world)
-      : notes_(world),
-        windows_(notes_.get()),
-        placement_(find_placement(notes_.get(), windows_.node())) {
-    for (int lane = 0; lane < lane_count; ++lane) lanes_.emplace_back(world);
+      : control_(world),
+        windows_(control_.get()),
+        placement_(find_placement(control_.get(), windows_.node())) {
+    for (int channel = 0; channel < channel_count; ++channel) channels_.emplace_back(world);
   }
   MpiTransport(const MpiTransport&) = delete;
   MpiTransport& operator=(const MpiTransport&) = delete;
 
   ~MpiTransport() override {
     if (!mpi_is_running() || std::uncaught_exceptions() > 0) return;
-    // MPI wants no message left over. All ranks are here by now, and these are the last answers to
-    // a roll call, so they are short and few.
-    while (collect() || !outbox_.empty()) forget_delivered_notes();
+    // MPI requires every message to be received. All ranks have finished by now, so only a few
+    // short answers to a liveness check can remain.
+    while (receive_control() || !outbox_.empty()) release_sent_messages();
   }
 
   const Placement& placement() const override { return placement_; }
@@ -134,7 +135,8 @@ class MpiTransport final : public Transport {
   Request send(Route to, std::span<const std::byte> bytes) override {
     const Request request = transfers_.add({MPI_REQUEST_NULL, to.peer});
     check(MPI_Isend(bytes.data(), as_count(bytes.size()), MPI_BYTE, to.peer,
-                    static_cast<int>(to.kind), lanes_[to.lane].get(), &transfers_[request].handle),
+                    static_cast<int>(to.kind), channels_[to.channel].get(),
+                    &transfers_[request].handle),
           "send to rank ", to.peer);
     return request;
   }
@@ -142,7 +144,7 @@ class MpiTransport final : public Transport {
   Request receive(Route from, std::span<std::byte> bytes) override {
     const Request request = transfers_.add({MPI_REQUEST_NULL, from.peer});
     check(MPI_Irecv(bytes.data(), as_count(bytes.size()), MPI_BYTE, from.peer,
-                    static_cast<int>(from.kind), lanes_[from.lane].get(),
+                    static_cast<int>(from.kind), channels_[from.channel].get(),
                     &transfers_[request].handle),
           "receive from rank ", from.peer);
     return request;
@@ -162,10 +164,10 @@ class MpiTransport final : public Transport {
 
   bool has_allreduce() const override { return true; }
 
-  Request allreduce(int lane, const Tensor& values) override {
+  Request allreduce(int channel, const Tensor& values) override {
     const Request request = transfers_.add({MPI_REQUEST_NULL, std::nullopt});
     check(MPI_Iallreduce(MPI_IN_PLACE, values.raw(), as_count(values.elements()),
-                         mpi_type(values.dtype()), sum_of(values.dtype()), lanes_[lane].get(),
+                         mpi_type(values.dtype()), sum_of(values.dtype()), channels_[channel].get(),
                          &transfers_[request].handle),
           "start an all-reduce");
     return request;
@@ -175,7 +177,7 @@ class MpiTransport final : public Transport {
 
   std::unique_ptr<Transport> split(int group) override {
     MPI_Comm part = MPI_COMM_NULL;
-    check(MPI_Comm_split(notes_.get(), group < 0 ? MPI_UNDEFINED : group, placement_.rank, &part),
+    check(MPI_Comm_split(control_.get(), group < 0 ? MPI_UNDEFINED : group, placement_.rank, &part),
           "split the job");
     if (group < 0) return nullptr;
     auto transport = std::make_unique<MpiTransport>(part);
@@ -185,28 +187,29 @@ class MpiTransport final : public Transport {
 
   bool is_connected() const override { return mpi_is_running(); }
 
-  // Errors in notes are ignored: a rank that cannot be reached is what a roll call looks for.
-  void post(const Note& note) override {
-    forget_delivered_notes();
-    PostedNote& posted = outbox_.emplace_back(PostedNote{note.text});
-    MPI_Isend(posted.text.data(), as_count(posted.text.size()), MPI_CHAR, note.peer,
-              static_cast<int>(note.kind), notes_.get(), &posted.handle);
+  // Errors are ignored here, because a liveness check is expected to meet unreachable ranks.
+  void send_control(const ControlMessage& message) override {
+    release_sent_messages();
+    OutgoingMessage& posted = outbox_.emplace_back(OutgoingMessage{message.text});
+    MPI_Isend(posted.text.data(), as_count(posted.text.size()), MPI_CHAR, message.peer,
+              static_cast<int>(message.kind), control_.get(), &posted.handle);
   }
 
-  std::optional<Note> collect() override {
+  std::optional<ControlMessage> receive_control() override {
     int found = 0;
     MPI_Status status{};
-    // A probe that finds nothing may only then take in what has arrived.
+    // The first probe may only make MPI process the messages that have arrived, so probe twice.
     for (int attempt = 0; attempt < 2 && found == 0; ++attempt) {
-      MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, notes_.get(), &found, &status);
+      MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, control_.get(), &found, &status);
     }
     if (found == 0) return std::nullopt;
     int length = 0;
     MPI_Get_count(&status, MPI_CHAR, &length);
-    Note note{status.MPI_SOURCE, static_cast<Note::Kind>(status.MPI_TAG), std::string(length, ' ')};
-    MPI_Recv(note.text.data(), length, MPI_CHAR, note.peer, status.MPI_TAG, notes_.get(),
+    ControlMessage message{status.MPI_SOURCE, static_cast<ControlMessage::Kind>(status.MPI_TAG),
+                           std::string(length, ' ')};
+    MPI_Recv(message.text.data(), length, MPI_CHAR, message.peer, status.MPI_TAG, control_.get(),
              MPI_STATUS_IGNORE);
-    return note;
+    return message;
   }
 
   [[noreturn]] void end_job(const std::string& message, ExitCode code) override {
@@ -225,25 +228,26 @@ class MpiTransport final : public Transport {
     std::optional<int> peer;
   };
 
-  struct PostedNote {
+  struct OutgoingMessage {
     std::string text;
     MPI_Request handle = MPI_REQUEST_NULL;
   };
 
-  void forget_delivered_notes() {
-    outbox_.remove_if([](PostedNote& posted) {
+  void release_sent_messages() {
+    outbox_.remove_if([](OutgoingMessage& posted) {
       int complete = 0;
       return MPI_Test(&posted.handle, &complete, MPI_STATUS_IGNORE) != MPI_SUCCESS || complete != 0;
     });
   }
 
-  /// Not just a tag each, because MPI's own collectives must start in one order on a communicator.
-  std::deque<WorldCopy> lanes_;
-  WorldCopy notes_;
+  /// Each channel has a communicator and not just a tag, because MPI's own collectives must start
+  /// in the same order on all ranks of a communicator.
+  std::deque<PrivateComm> channels_;
+  PrivateComm control_;
   MpiWindows windows_;
   Placement placement_;
   RequestTable<Transfer> transfers_;
-  std::list<PostedNote> outbox_;
+  std::list<OutgoingMessage> outbox_;
 };
 
 }  // namespace
@@ -263,13 +267,14 @@ LinkedLibrary linked_mpi() {
 std::unique_ptr<Transport> start_mpi() {
   int provided = MPI_THREAD_SINGLE;
   check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "start");
-  require(provided >= MPI_THREAD_FUNNELED, mpi_library_name(),
-          " allows no threads beside it. Use an MPI that has MPI_THREAD_FUNNELED.");
+  require(
+      provided >= MPI_THREAD_FUNNELED, mpi_library_name(),
+      " does not allow a process to have other threads. Use an MPI that has MPI_THREAD_FUNNELED.");
   return std::make_unique<MpiTransport>(MPI_COMM_WORLD);
 }
 
 std::unique_ptr<Transport> connect_over(int fortran_handle) {
-  require(mpi_is_running(), "adopt() comes between MPI_Init and MPI_Finalize.");
+  require(mpi_is_running(), "MPI is not running. Call adopt() between MPI_Init and MPI_Finalize.");
   MPI_Comm given = MPI_Comm_f2c(fortran_handle);
   require(given != MPI_COMM_NULL, "adopt() was given MPI_COMM_NULL. Call it only on the members.");
   return std::make_unique<MpiTransport>(given);

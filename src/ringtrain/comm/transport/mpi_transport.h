@@ -8,22 +8,22 @@
 
 namespace ringtrain {
 
-/// "Open MPI v4.1.4". Works before MPI has started.
+/// For example "Open MPI v4.1.4". This works before MPI has started.
 std::string mpi_library_name();
 LinkedLibrary linked_mpi();
 
-/// Starts MPI, once in a process's life, and connects all of its ranks. Waits for them.
+/// Starts MPI, connects all ranks and waits for them. A process can do this only once.
 std::unique_ptr<Transport> start_mpi();
 
-/// The ranks of a communicator that the program made, by MPI_Comm_c2f. Waits for them.
+/// Connects the ranks of a program's own communicator, given by MPI_Comm_c2f, and waits for them.
 std::unique_ptr<Transport> connect_over(int fortran_handle);
 
-/// MPI_Allreduce itself, in place on all of the job's ranks, for benchmarks to compare with. It
-/// blocks, with no signature and no watchdog.
+/// Calls MPI_Allreduce in place on all ranks of the job, as a baseline for benchmarks. It blocks,
+/// and has no signature check and no watchdog.
 void plain_mpi_allreduce(const Tensor& values);
 
-/// After the transport is gone. It waits for all ranks, so it is no job for a destructor, which
-/// would also run when this rank fails alone.
+/// Call this after the transport is destroyed. It waits for all ranks, so it cannot be in a
+/// destructor, which would also run when only this rank fails.
 void end_mpi();
 
 }  // namespace ringtrain

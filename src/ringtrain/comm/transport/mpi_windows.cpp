@@ -1,7 +1,7 @@
-// A window is a sparse file in /dev/shm. If that fills up, a process gets SIGBUS when it first
-// touches a page; and where Open MPI sees that there is no room, its ranks hang. So the room is
-// checked before MPI is asked, and every page is claimed, in a way that can fail, before it is
-// used.
+// A shared window is a sparse file in /dev/shm. If /dev/shm fills up, a process gets SIGBUS when it
+// first touches a page. If Open MPI itself slots the lack of space, its ranks hang. So this file
+// checks the free space before it calls MPI, and then commits every page in a way that reports
+// failure as an error.
 #include "ringtrain/comm/transport/mpi_windows.h"
 
 #include <fcntl.h>
@@ -21,11 +21,11 @@ std::string backing_folder() {
   return environment("OMPI_MCA_osc_sm_backing_directory").value_or("/dev/shm");
 }
 
-std::string lack_of_room(size_t bytes, int local_ranks) {
-  // MPI's own messages go through sparse files there too, and must still find room later.
-  constexpr double spared_for_a_rank = 4 << 20;
-  // Open MPI wants a twentieth more than it takes.
-  const double needed = 1.06 * static_cast<double>(bytes) + spared_for_a_rank * local_ranks;
+std::string lack_of_space(size_t bytes, int local_ranks) {
+  // MPI's own messages also use sparse files in that folder, and will need space later.
+  constexpr double reserve_per_rank = 4 << 20;
+  // Open MPI requires 5% more free space than it allocates.
+  const double needed = 1.06 * static_cast<double>(bytes) + reserve_per_rank * local_ranks;
   const std::string where = concat(backing_folder(), " on ", host_name());
   std::error_code error;
   const auto free = static_cast<double>(std::filesystem::space(backing_folder(), error).available);
@@ -34,8 +34,9 @@ std::string lack_of_room(size_t bytes, int local_ranks) {
   return concat(where, " has ", byte_size(free), " free, but ", byte_size(needed), " is needed");
 }
 
-/// Has the kernel write zeros, since it answers a missing page with an error and not a signal.
-bool claim(std::span<std::byte> memory) {
+/// Makes the kernel write zeros to the memory. If a page cannot be allocated, read() returns an
+/// error, whereas a write by this process would raise a signal.
+bool commit_pages(std::span<std::byte> memory) {
   const int zeros = ::open("/dev/zero", O_RDONLY | O_CLOEXEC);
   while (!memory.empty()) {
     const ssize_t count = read(zeros, memory.data(), memory.size());
@@ -72,7 +73,7 @@ MpiWindows::MpiWindows(MPI_Comm world) : world_(world) {
 }
 
 MpiWindows::~MpiWindows() {
-  // Freeing waits for the other ranks, which do not come if this one fails alone.
+  // Freeing a window waits for the other ranks, which never arrive if only this rank fails.
   if (std::uncaught_exceptions() > 0 || !mpi_is_running()) return;
   for (MPI_Win& window : windows_) MPI_Win_free(&window);
   MPI_Comm_free(&node_);
@@ -80,7 +81,7 @@ MpiWindows::~MpiWindows() {
 
 Transport::Shared MpiWindows::open(size_t bytes) {
   constexpr int64_t page = Transport::page_bytes;
-  std::string obstacle = first_obstacle(local_size_ > 1 ? lack_of_room(bytes, local_size_) : "");
+  std::string obstacle = first_obstacle(local_size_ > 1 ? lack_of_space(bytes, local_size_) : "");
   if (!obstacle.empty()) return {.obstacle = obstacle};
 
   MPI_Win window = MPI_WIN_NULL;
@@ -98,9 +99,9 @@ Transport::Shared MpiWindows::open(size_t bytes) {
         concat("MPI has no shared windows on ", host_name(), " (", mpi_error_text(status), ')');
   } else {
     memory += -reinterpret_cast<uintptr_t>(memory) % page;
-    // A page comes from the socket of the rank that claims it.
+    // A page is allocated on the NUMA node of the rank that touches it first.
     const auto start_of = [&](int rank) { return memory + bytes * rank / local_size_; };
-    if (!claim({start_of(local_rank_), start_of(local_rank_ + 1)})) {
+    if (!commit_pages({start_of(local_rank_), start_of(local_rank_ + 1)})) {
       obstacle = concat(backing_folder(), " on ", host_name(), " has filled up");
     }
   }

@@ -8,7 +8,7 @@
 
 namespace ringtrain {
 
-/// The memory that each node's ranks share, as MPI's windows. Every call waits for all ranks.
+/// Allocates MPI's shared windows for the ranks of each node. Every call waits for all ranks.
 class MpiWindows {
  public:
   explicit MpiWindows(MPI_Comm world);
@@ -22,7 +22,7 @@ class MpiWindows {
   Transport::Shared open(size_t bytes);
 
  private:
-  /// The lowest rank's that is not empty.
+  /// Returns the obstacle of the lowest rank that has one.
   std::string first_obstacle(const std::string& own) const;
 
   MPI_Comm world_;
@@ -34,7 +34,7 @@ class MpiWindows {
 
 /// A program that starts MPI itself may end it before our destructors run.
 bool mpi_is_running();
-/// MPI's own words for an error.
+/// MPI's description of an error code.
 std::string mpi_error_text(int status);
 
 }  // namespace ringtrain

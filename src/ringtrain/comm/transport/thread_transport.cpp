@@ -14,14 +14,14 @@
 namespace ringtrain {
 namespace {
 
-/// A route as its receiver sees it, and a message's place in the order on it.
+/// Identifies a message by its route, as the receiver sees it, and its number on that route.
 using Address = std::pair<Route, int64_t>;
 
-struct Mailbox {
+struct Inbox {
   std::mutex mutex;
-  /// Copies, so that a rank that fails leaves no pointer to its memory behind.
+  /// Messages are copied, so that a rank that fails leaves no pointer to its memory behind.
   std::map<Address, std::vector<std::byte>> messages;
-  std::deque<Note> notes;
+  std::deque<ControlMessage> control_messages;
 };
 
 class Abandoned : public std::exception {
@@ -32,8 +32,8 @@ class Abandoned : public std::exception {
 /// What the threads of a job share.
 class ThreadJob {
  public:
-  explicit ThreadJob(const PretendCluster& cluster)
-      : cluster_(cluster), mailboxes_(cluster.nodes.size()) {}
+  explicit ThreadJob(const SimulatedCluster& cluster)
+      : cluster_(cluster), inboxes_(cluster.nodes.size()) {}
 
   Placement placement_of(int rank) const {
     const std::vector<int>& nodes = cluster_.nodes;
@@ -44,11 +44,12 @@ class ThreadJob {
             std::vector<std::string>(nodes.size(), host_name()), nodes};
   }
 
-  Mailbox& mailbox(int rank) { return mailboxes_[rank]; }
+  Inbox& inbox(int rank) { return inboxes_[rank]; }
 
-  /// The first of a node's ranks to ask for its buffer with this number makes it.
+  /// The first rank of a node that asks for the buffer with this number allocates it.
   Transport::Shared share(int node, int number, size_t bytes) {
-    if (bytes > cluster_.max_shared_bytes) return {.obstacle = "the pretend nodes have no room"};
+    if (bytes > cluster_.max_shared_bytes)
+      return {.obstacle = "the simulated nodes have too little shared memory"};
     const std::scoped_lock lock(sharing_);
     std::vector<Page>& pages = shared_[{node, number}];
     pages.resize(divide_up(static_cast<int64_t>(bytes), sizeof(Page)));
@@ -58,10 +59,10 @@ class ThreadJob {
   void record_failure(const std::exception_ptr& error) {
     if (!failed_.exchange(true)) first_error_ = error;
   }
-  void leave_if_failed() const {
+  void throw_if_failed() const {
     if (failed_) throw Abandoned();
   }
-  /// Only after the threads have ended.
+  /// Call this only after the threads have ended.
   void rethrow_failure() const {
     if (first_error_) std::rethrow_exception(first_error_);
   }
@@ -71,8 +72,8 @@ class ThreadJob {
     std::array<std::byte, Transport::page_bytes> bytes;
   };
 
-  const PretendCluster& cluster_;
-  std::vector<Mailbox> mailboxes_;
+  const SimulatedCluster& cluster_;
+  std::vector<Inbox> inboxes_;
   std::mutex sharing_;
   std::map<std::pair<int, int>, std::vector<Page>> shared_;
   std::atomic<bool> failed_ = false;
@@ -88,11 +89,11 @@ class ThreadTransport final : public Transport {
   const Placement& placement() const override { return placement_; }
 
   Request send(Route to, std::span<const std::byte> bytes) override {
-    const Address address{{placement_.rank, to.lane, to.kind}, sent_[to]++};
+    const Address address{{placement_.rank, to.channel, to.kind}, sent_[to]++};
     std::vector<std::byte> copy(bytes.begin(), bytes.end());
-    Mailbox& mailbox = job_.mailbox(to.peer);
-    const std::scoped_lock lock(mailbox.mutex);
-    mailbox.messages.emplace(address, std::move(copy));
+    Inbox& inbox = job_.inbox(to.peer);
+    const std::scoped_lock lock(inbox.mutex);
+    inbox.messages.emplace(address, std::move(copy));
     return transfers_.add({.receiver = to.peer, .address = address});
   }
 
@@ -115,20 +116,20 @@ class ThreadTransport final : public Transport {
     return group < 0 ? nullptr : std::make_unique<ThreadTransport>(job_, 0);
   }
 
-  void post(const Note& note) override {
-    Mailbox& mailbox = job_.mailbox(note.peer);
-    const std::scoped_lock lock(mailbox.mutex);
-    mailbox.notes.push_back({placement_.rank, note.kind, note.text});
+  void send_control(const ControlMessage& message) override {
+    Inbox& inbox = job_.inbox(message.peer);
+    const std::scoped_lock lock(inbox.mutex);
+    inbox.control_messages.push_back({placement_.rank, message.kind, message.text});
   }
 
-  std::optional<Note> collect() override {
-    job_.leave_if_failed();
-    Mailbox& mailbox = job_.mailbox(placement_.rank);
-    const std::scoped_lock lock(mailbox.mutex);
-    if (mailbox.notes.empty()) return std::nullopt;
-    Note note = std::move(mailbox.notes.front());
-    mailbox.notes.pop_front();
-    return note;
+  std::optional<ControlMessage> receive_control() override {
+    job_.throw_if_failed();
+    Inbox& inbox = job_.inbox(placement_.rank);
+    const std::scoped_lock lock(inbox.mutex);
+    if (inbox.control_messages.empty()) return std::nullopt;
+    ControlMessage message = std::move(inbox.control_messages.front());
+    inbox.control_messages.pop_front();
+    return message;
   }
 
   [[noreturn]] void end_job(const std::string& message, ExitCode code) override {
@@ -141,20 +142,20 @@ class ThreadTransport final : public Transport {
   struct Transfer {
     int receiver = 0;
     Address address;
-    std::optional<std::span<std::byte>> destination;  ///< Nothing for a send
+    std::optional<std::span<std::byte>> destination;  ///< Empty for a send
   };
 
   bool complete(const Transfer& transfer) {
-    Mailbox& mailbox = job_.mailbox(transfer.receiver);
-    const std::scoped_lock lock(mailbox.mutex);
-    const auto message = mailbox.messages.find(transfer.address);
-    const bool in_mailbox = message != mailbox.messages.end();
-    if (!transfer.destination) return !in_mailbox;
-    if (!in_mailbox) return false;
+    Inbox& inbox = job_.inbox(transfer.receiver);
+    const std::scoped_lock lock(inbox.mutex);
+    const auto message = inbox.messages.find(transfer.address);
+    const bool in_inbox = message != inbox.messages.end();
+    if (!transfer.destination) return !in_inbox;
+    if (!in_inbox) return false;
     require(message->second.size() <= transfer.destination->size(), "a message has ",
             message->second.size(), " bytes, more than ", transfer.destination->size());
     std::ranges::copy(message->second, transfer.destination->begin());
-    mailbox.messages.erase(message);
+    inbox.messages.erase(message);
     return true;
   }
 
@@ -170,10 +171,11 @@ class ThreadTransport final : public Transport {
 
 void run_on_threads(int ranks, const std::function<void(Communicator&)>& body) {
   require(ranks > 0, "a job needs at least one rank, not ", ranks);
-  run_on_threads(PretendCluster{std::vector<int>(ranks)}, body);
+  run_on_threads(SimulatedCluster{std::vector<int>(ranks)}, body);
 }
 
-void run_on_threads(const PretendCluster& cluster, const std::function<void(Communicator&)>& body) {
+void run_on_threads(const SimulatedCluster& cluster,
+                    const std::function<void(Communicator&)>& body) {
   const auto ranks = static_cast<int>(cluster.nodes.size());
   ThreadJob job(cluster);
   const auto run_rank = [&](int rank) {

@@ -10,12 +10,13 @@ namespace ringtrain {
 /// thread. The first error on any rank ends the others at their next wait, and is rethrown.
 void run_on_threads(int ranks, const std::function<void(Communicator&)>& body);
 
-/// The machines that a job of threads pretends to run on.
-struct PretendCluster {
-  std::vector<int> nodes;              ///< By rank, counted from 0
-  size_t max_shared_bytes = SIZE_MAX;  ///< That a rank may ask for at once
+/// The nodes that a job of threads simulates.
+struct SimulatedCluster {
+  std::vector<int> nodes;              ///< Each rank's node, counted from 0
+  size_t max_shared_bytes = SIZE_MAX;  ///< The largest shared allocation that succeeds
 };
 
-void run_on_threads(const PretendCluster& cluster, const std::function<void(Communicator&)>& body);
+void run_on_threads(const SimulatedCluster& cluster,
+                    const std::function<void(Communicator&)>& body);
 
 }  // namespace ringtrain

@@ -14,7 +14,7 @@ Topology::Topology(const Placement& placement)
   rails = placement.size();
   for (const std::vector<int>& ranks : by_node) {
     rails = std::min<int>(rails, std::ssize(ranks));
-    max_on_a_node = std::max<int>(max_on_a_node, std::ssize(ranks));
+    max_ranks_per_node = std::max<int>(max_ranks_per_node, std::ssize(ranks));
   }
   if (placement.local_rank >= rails) return;
   for (const std::vector<int>& ranks : by_node) rail.push_back(ranks[placement.local_rank]);

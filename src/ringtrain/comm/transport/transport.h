@@ -12,60 +12,62 @@
 
 namespace ringtrain {
 
-/// Where the ranks are, as one of them sees it.
+/// The hosts and nodes of all ranks, and the position of this rank.
 struct Placement {
   int rank = 0;
   int local_rank = 0;
   int local_size = 1;
   std::vector<std::string> hosts;  ///< By rank
-  std::vector<int> nodes;          ///< By rank, counted from 0. A node's ranks can share memory.
+  /// Each rank's node, counted from 0. The ranks of a node can share memory.
+  std::vector<int> nodes;
 
   int size() const { return static_cast<int>(hosts.size()); }
   /// "rank 3 (gpu07)"
   std::string describe(int which) const { return describe_rank(which, hosts[which]); }
 };
 
-/// This many collectives can be under way at once, each in a lane of its own.
-inline constexpr int lane_count = 4;
+/// This many collectives can be in flight at once, each in its own channel.
+inline constexpr int channel_count = 4;
 
 /// Messages on one route arrive in the order in which they were sent.
 struct Route {
   enum class Kind : uint8_t { signature, data };
 
   int peer = 0;
-  int lane = 0;
+  int channel = 0;
   Kind kind = Kind::data;
 
   auto operator<=>(const Route&) const = default;
 };
 
-/// A short message outside the collectives, which gets through when they are stuck.
-struct Note {
+/// A short message outside the collectives. It is delivered even when they are stuck.
+struct ControlMessage {
   enum class Kind : uint8_t {
-    roll_call,  ///< "Are you there?"
-    waiting,    ///< "Yes, and I wait for `text`."
-    working,    ///< "Yes, and I am getting on with work of my own."
-    failing,    ///< "I am about to report an error and end the job."
+    liveness_check,  ///< Asks every rank what it is doing
+    waiting,         ///< Answers that the sender is waiting for `text`
+    working,         ///< Answers that the sender is busy with its own work
+    aborting,        ///< Announces that the sender will report an error and end the job
   };
 
   int peer = 0;
-  Kind kind = Kind::roll_call;
+  Kind kind = Kind::liveness_check;
   std::string text;
 };
 
-/// Moves bytes between ranks. No call waits for another rank. One thread uses it.
+/// Moves bytes between ranks. Calls do not wait for other ranks unless they say so. Only one thread
+/// may use a Transport.
 class Transport {
  public:
-  /// Stands for a transfer until test() has found it complete. Its memory is in use until then.
+  /// Identifies a transfer until test() reports it complete. Its memory is in use until then.
   using Request = int;
 
-  /// MPI counts in ints, so callers split what is larger.
+  /// MPI counts in ints, so callers must split larger messages.
   static constexpr size_t max_message_bytes = size_t{1} << 30;
   static constexpr int64_t page_bytes = 4096;
 
   struct Shared {
     std::byte* memory = nullptr;
-    std::string obstacle;  ///< Why there is none
+    std::string obstacle;  ///< The reason, if `memory` is null
   };
 
   virtual ~Transport() = default;
@@ -74,10 +76,10 @@ class Transport {
 
   /// May not complete until the peer has received it.
   virtual Request send(Route to, std::span<const std::byte> bytes) = 0;
-  /// The message may be shorter, but not longer.
+  /// The message may be shorter than `bytes`, but not longer.
   virtual Request receive(Route from, std::span<std::byte> bytes) = 0;
   virtual bool test(Request request) = 0;
-  /// Completes `request` if it can, and says whether it just did.
+  /// Tests `request` and clears it if it is complete. Returns true only in the call that clears it.
   bool settle(std::optional<Request>& request) {
     if (!request || !test(*request)) return false;
     request.reset();
@@ -86,24 +88,25 @@ class Transport {
 
   /// Whether the library underneath has an all-reduce of its own, for allreduce() to start.
   virtual bool has_allreduce() const { return false; }
-  virtual Request allreduce(int /*lane*/, const Tensor& /*values*/) {
+  virtual Request allreduce(int /*channel*/, const Tensor& /*values*/) {
     fail("this transport has no all-reduce");
   }
 
-  /// Zeros that all ranks of this node reach, for as long as the transport lives; they begin on a
-  /// page. Every node gets its memory or none does. Unlike most calls, it waits for every rank.
+  /// Allocates zeroed, page-aligned memory that all ranks of this node can access while the
+  /// transport lives. Either every node gets its memory or none does. This call waits for every
+  /// rank.
   virtual Shared share(size_t bytes) = 0;
 
-  /// See Communicator::split(). It too waits for every rank.
+  /// See Communicator::split(). This call waits for every rank.
   virtual std::unique_ptr<Transport> split(int group) = 0;
   virtual bool is_connected() const { return true; }
 
-  /// Sends a note, whether or not its peer will ever take it.
-  virtual void post(const Note& note) = 0;
-  /// A note that has come, with its sender as `peer`.
-  virtual std::optional<Note> collect() = 0;
+  /// Sends a control message, even if the peer will never receive it.
+  virtual void send_control(const ControlMessage& message) = 0;
+  /// Returns a control message that has arrived, with its sender as `peer`.
+  virtual std::optional<ControlMessage> receive_control() = 0;
 
-  /// Hands `message` to the user and ends every rank.
+  /// Shows `message` to the user and ends every rank.
   [[noreturn]] virtual void end_job(const std::string& message, ExitCode code) = 0;
 };
 

@@ -6,17 +6,18 @@
 
 namespace ringtrain {
 
-/// Ends the job with `message`, unless another rank is already ending it with its own.
+/// Ends the job with `message`, unless another rank is already ending it with its own message.
 ///
-/// One cause often fails many ranks at once, and the user should read of it once. No rank can be
-/// the arbiter, since any may be the one that is stuck. So a failing rank tells all the others, and
-/// listens for a moment: it keeps silent if another told it first, or a lower one at the same time.
-[[noreturn]] void have_last_word(Transport& transport, const std::string& message, ExitCode code);
+/// One cause often makes many ranks fail at once, and the user should see one message. No fixed
+/// rank can coordinate this, because any rank may be the one that is stuck. So a failing rank
+/// notifies all the others and listens briefly. It prints nothing if another rank notified it
+/// first, or if a lower rank did so at the same time.
+[[noreturn]] void abort_job(Transport& transport, const std::string& message, ExitCode code);
 
-/// Stands still until `speaker`, which has said that it is failing, has ended the job.
-[[noreturn]] void leave_last_word_to(int speaker, Transport& transport);
+/// Waits until `reporter`, which has announced an abort, has ended the job.
+[[noreturn]] void wait_for_abort_by(int reporter, Transport& transport);
 
-/// Posts a note without text to every other rank.
-void tell_all(Transport& transport, Note::Kind kind);
+/// Sends a control message without text to every other rank.
+void notify_all_ranks(Transport& transport, ControlMessage::Kind kind);
 
 }  // namespace ringtrain

@@ -27,22 +27,22 @@ std::string report_stall(const Placement& placement,
   for (int rank = 0; rank < placement.size(); ++rank) {
     (answers[rank] ? waiting[*answers[rank]] : absent).push_back(rank);
   }
-  const std::string& place = *answers[placement.rank];
+  const std::string& label = *answers[placement.rank];
   const std::string after = concat(" after ", duration(seconds));
 
   std::string report =
-      absent.empty() ? concat(place, " has not completed", after)
-                     : concat(these_have(placement, absent), " not reached ", place, ',', after);
+      absent.empty() ? concat(label, " has not completed", after)
+                     : concat(these_have(placement, absent), " not reached ", label, ',', after);
   if (waiting.size() > 1) {
     for (const auto& [where, ranks] : waiting) {
       report += concat(".\n", these_have(placement, ranks), " reached ", where);
     }
   } else if (absent.empty()) {
     report += ", though every rank has reached it. The network or a device may be stuck";
-  } else if (const size_t others = waiting[place].size(); others > 1) {
+  } else if (const size_t others = waiting[label].size(); others > 1) {
     report += concat("; the other ", others, " ranks have");
   } else {
-    report += concat("; ", these_have(placement, waiting[place]));
+    report += concat("; ", these_have(placement, waiting[label]));
   }
   return report + '.';
 }

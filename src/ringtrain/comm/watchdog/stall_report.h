@@ -8,8 +8,8 @@
 
 namespace ringtrain {
 
-/// Words the outcome of a roll call. `answers` has, by rank, what each waits for, this one
-/// included; nothing for those that did not answer.
+/// Describes the result of a liveness check. `answers` holds what each rank is waiting for,
+/// including this rank. The entry of a rank that did not answer is empty.
 std::string report_stall(const Placement& placement,
                          std::span<const std::optional<std::string>> answers, double seconds);
 

@@ -8,38 +8,40 @@
 
 namespace ringtrain {
 
-/// Finds out whom a long wait is for, warns, and at last ends the job.
+/// Finds the rank that causes a long wait, warns about it, and finally ends the job.
 ///
-/// In a ring every rank waits for its neighbour, which says nothing of who is at fault. So a rank
-/// that has waited for a while calls the roll, again and again. Ranks answer from their own waits,
-/// and from keep_alive(); whoever does not answer is the culprit. A rank that hears a lower one
-/// call leaves the matter to it, so that there is one report. It has no thread: the waits drive it.
+/// In a ring every rank waits for its neighbour, so the wait itself does not show which rank is at
+/// fault. A rank that has waited for a while therefore sends repeated liveness checks to all ranks.
+/// They answer from their own waits and from keep_alive(), and a rank that does not answer is
+/// reported. A rank that receives a check from a lower rank lets that rank report, so that there is
+/// only one report. The watchdog has no thread: the wait loops call it.
 class Watchdog {
  public:
   explicit Watchdog(Transport& transport) : transport_(transport) {}
 
   void set_timeout(double seconds) { timeout_ = seconds; }
-  /// In place of half the timeout. It warns even where there is no timeout.
+  /// Warns after this time instead of after half the timeout, even if there is no timeout.
   void set_warning(std::optional<double> seconds) { warning_ = seconds; }
   double timeout() const { return timeout_; }
   void set_advice(std::string advice) { advice_ = std::move(advice); }
 
-  /// A wait has begun, or has made progress.
+  /// Call this when a wait begins or makes progress.
   void reset();
-  /// To be called all through a wait for `place` that makes no progress.
-  void watch(std::string_view place);
+  /// Call this repeatedly while a wait for `label` makes no progress.
+  void watch(std::string_view label);
   void keep_alive();
 
  private:
   struct Answer {
-    double heard_at = 0;  ///< By waited_
-    std::string place;
+    double received_at = 0;  ///< The value of waited_ when it arrived
+    std::string label;
   };
 
-  double patience() const;
-  void read_notes(std::string_view place);
-  void call_roll_if_due();
-  std::string report(std::string_view place) const;
+  /// The time on which the schedule of checks and warnings is based. Zero turns them off.
+  double time_scale() const;
+  void read_control_messages(std::string_view label);
+  void check_liveness_if_due();
+  std::string report(std::string_view label) const;
 
   Transport& transport_;
   double timeout_ = 0;
@@ -48,9 +50,9 @@ class Watchdog {
 
   Stopwatch since_watch_;
   Stopwatch since_keep_alive_;
-  /// Seconds for which no rank is known to have got anywhere.
+  /// The seconds for which no rank is known to have made progress.
   double waited_ = 0;
-  double called_at_ = 0;
+  double checked_at_ = 0;
   bool warned_ = false;
   /// Whether keep_alive() was called since this rank last answered.
   bool worked_ = false;
