@@ -16,6 +16,7 @@
 namespace ringtrain {
 
 class Dispatcher;
+using Carrier = Dispatcher;  ///< Its name in release 0.1
 struct GpuLink;
 class Transport;
 

@@ -1,6 +1,6 @@
 #include "ringtrain/parallel/gradient_exchange.h"
 
-#include "ringtrain/comm/dispatcher.h"
+#include "ringtrain/comm/gpu_link.h"
 
 namespace ringtrain {
 namespace {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "ringtrain/backends/cpu/cpu_backend.h"
-#include "ringtrain/comm/dispatcher.h"
+#include "ringtrain/comm/gpu_link.h"
 #include "ringtrain/job/cores.h"
 #include "ringtrain/job/modules.h"
 #include "ringtrain/parallel/gpu_self_check.h"
