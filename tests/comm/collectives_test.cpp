@@ -114,6 +114,16 @@ TEST(Allreduce, SumsEveryTypeWithEveryAlgorithm) {
   });
 }
 
+TEST(Allreduce, RefusesNcclForHostMemory) {
+  run_on_threads(2, [](Communicator& communicator) {
+    EXPECT_THAT([&] { CheckedSum<float>(communicator, 1, nccl); }, fails("NCCL", "host memory"));
+  });
+}
+
+TEST(Allreduce, EveryAlgorithmHasTheNameOfItsFlagValue) {
+  for (const auto& [name, algorithm] : allreduce_names()) EXPECT_EQ(name_of(algorithm), name);
+}
+
 TEST(Allreduce, FinishesInOrderByPollingAlone) {
   run_on_threads(3, [](Communicator& communicator) {
     const CheckedSum<float> slow(communicator, 7 * floats_per_segment, ring);

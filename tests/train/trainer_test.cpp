@@ -111,7 +111,7 @@ struct TransformerRank {
       : replica(*backend, models().at("transformer").make(hparams(), workload.features),
                 DType::fp32, 1),
         optimizer(communicator, replica, OptimizerSettings(hparams()),
-                  {.allreduce = Allreduce::ring, .fusion_threshold = 0}) {}
+                  {.allreduce = AllreduceAlgorithm::ring, .fusion_threshold = 0}) {}
 
   static HParams hparams() {
     HParams hparams = hparams_sets().at("transformer_tiny").hparams;

@@ -1,9 +1,9 @@
 target_sources(ringtrain PRIVATE
   agreement.cpp buffer_collectives.cpp communicator.cpp dispatcher.cpp gpu_link.cpp
   horovod_settings.cpp pending.cpp run.cpp world.cpp
-  algorithms/channel.cpp algorithms/handshake.cpp algorithms/node_memory.cpp
-  algorithms/node_stage.cpp algorithms/plan.cpp algorithms/ring.cpp algorithms/schedule.cpp
-  algorithms/signature.cpp algorithms/sum.cpp
+  algorithms/allreduce_algorithm.cpp algorithms/channel.cpp algorithms/handshake.cpp
+  algorithms/node_memory.cpp algorithms/node_stage.cpp algorithms/plan.cpp algorithms/ring.cpp
+  algorithms/schedule.cpp algorithms/signature.cpp algorithms/sum.cpp
   transport/mpi_transport.cpp transport/mpi_windows.cpp transport/thread_transport.cpp
   transport/topology.cpp
   watchdog/abort.cpp watchdog/stall_report.cpp watchdog/watchdog.cpp

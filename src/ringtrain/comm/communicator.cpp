@@ -86,6 +86,8 @@ class Communicator::State {
                    std::span<const int64_t> offsets = {}) {
     require(terms.reduction == Reduction::sum || terms.algorithm != AllreduceAlgorithm::mpi, label,
             ": MPI's all-reduce is only used for sums");
+    require(terms.algorithm != AllreduceAlgorithm::nccl, label,
+            ": NCCL cannot reduce values in host memory. Use AllreduceAlgorithm::automatic.");
     require(can_sum(values.dtype()), label, ": cannot sum ", name_of(values.dtype()), " values");
     require(!memory.is_one_copy(values), label, ": cannot sum a buffer that a node has only once");
     return start(terms, values, label, offsets);
@@ -185,12 +187,6 @@ class Communicator::State {
 
   Ticket started_ = 0;
 };
-
-std::string_view name_of(AllreduceAlgorithm algorithm) {
-  constexpr std::array<std::string_view, 6> names{
-      "auto", "ring", "mpi", "reduce_to_one", "recursive_doubling", "shared_memory"};
-  return names[static_cast<size_t>(algorithm)];
-}
 
 Communicator::Communicator(std::unique_ptr<Transport> transport)
     : state_(std::make_unique<State>(std::move(transport))) {}

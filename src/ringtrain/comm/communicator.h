@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ringtrain/comm/algorithms/allreduce_algorithm.h"
 #include "ringtrain/comm/buffer.h"
 #include "ringtrain/comm/pending.h"
 #include "ringtrain/core/error.h"
@@ -23,18 +24,6 @@ class Transport;
 inline constexpr double default_stall_timeout = 600;
 /// Its name in release 0.1.
 inline constexpr double usual_stall_timeout = default_stall_timeout;
-
-/// `shared_memory` stands for what `automatic` does: it is taken wherever the values allow.
-enum class AllreduceAlgorithm : uint8_t {
-  automatic,
-  ring,
-  mpi,
-  reduce_to_one,
-  recursive_doubling,
-  shared_memory,
-};
-
-std::string_view name_of(AllreduceAlgorithm algorithm);
 
 /// How many copies of a shared buffer a node holds.
 enum class Copies : uint8_t {

@@ -4,13 +4,14 @@
 
 namespace ringtrain {
 
-bool shares_memory(const DeviceInfo& device, Allreduce allreduce) {
-  return device.host_memory &&
-         (allreduce == Allreduce::automatic || allreduce == Allreduce::shared_memory);
+bool shares_memory(const DeviceInfo& device, AllreduceAlgorithm allreduce) {
+  return device.host_memory && (allreduce == AllreduceAlgorithm::automatic ||
+                                allreduce == AllreduceAlgorithm::shared_memory);
 }
 
-Tensor allocate_for_exchange(Backend& backend, Communicator& communicator, Allreduce allreduce,
-                             DType dtype, int64_t elements, std::string_view what, Copies copies) {
+Tensor allocate_for_exchange(Backend& backend, Communicator& communicator,
+                             AllreduceAlgorithm allreduce, DType dtype, int64_t elements,
+                             std::string_view what, Copies copies) {
   if (!shares_memory(backend.info(), allreduce)) return zeros(backend, dtype, {elements});
   const auto [values, obstacle] =
       communicator.allocate_shared(dtype, elements, copies, concat("sharing ", what));
@@ -20,7 +21,7 @@ Tensor allocate_for_exchange(Backend& backend, Communicator& communicator, Allre
   const std::string problem = concat("the ranks cannot share ", what, ": ", obstacle, ".\n");
   const char* fix =
       "Sharing needs space in /dev/shm (Docker: --shm-size), and an MPI with shared windows.";
-  if (allreduce == Allreduce::shared_memory) {
+  if (allreduce == AllreduceAlgorithm::shared_memory) {
     throw SharedError(concat(problem, fix, "\n--allreduce=auto works without shared memory."),
                       exit_bad_input);
   }

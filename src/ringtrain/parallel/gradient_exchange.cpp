@@ -7,21 +7,6 @@ namespace {
 
 using Pattern = GradientExchange::Pattern;
 
-AllreduceAlgorithm host_algorithm(Allreduce allreduce) {
-  switch (allreduce) {
-    case Allreduce::ring:
-      return AllreduceAlgorithm::ring;
-    case Allreduce::mpi:
-      return AllreduceAlgorithm::mpi;
-    case Allreduce::reduce_to_one:
-      return AllreduceAlgorithm::reduce_to_one;
-    case Allreduce::recursive_doubling:
-      return AllreduceAlgorithm::recursive_doubling;
-    default:
-      return AllreduceAlgorithm::automatic;
-  }
-}
-
 Communicator::Ticket start_on_host(Communicator& communicator, AllreduceAlgorithm algorithm,
                                    Pattern pattern, const Tensor& values,
                                    const std::string& label) {
@@ -191,17 +176,20 @@ class DeviceExchange final : public GradientExchange {
 
 }  // namespace
 
-std::unique_ptr<GradientExchange> make_gradient_exchange(Allreduce allreduce, Backend& backend,
+std::unique_ptr<GradientExchange> make_gradient_exchange(AllreduceAlgorithm allreduce,
+                                                         Backend& backend,
                                                          Communicator& communicator) {
   if (communicator.size() == 1) return std::make_unique<SingleRankExchange>();
-  const AllreduceAlgorithm algorithm = host_algorithm(allreduce);
   if (backend.info().host_memory) {
-    return std::make_unique<HostExchange>(communicator, algorithm);
+    return std::make_unique<HostExchange>(communicator, allreduce == AllreduceAlgorithm::nccl
+                                                            ? AllreduceAlgorithm::automatic
+                                                            : allreduce);
   }
   if (goes_through_host(allreduce)) {
-    return std::make_unique<StagedExchange>(backend, communicator, algorithm);
+    return std::make_unique<StagedExchange>(backend, communicator, allreduce);
   }
-  return std::make_unique<DeviceExchange>(backend, communicator, allreduce == Allreduce::ring);
+  return std::make_unique<DeviceExchange>(backend, communicator,
+                                          allreduce == AllreduceAlgorithm::ring);
 }
 
 }  // namespace ringtrain

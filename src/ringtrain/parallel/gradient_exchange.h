@@ -26,7 +26,8 @@ class GradientExchange {
   virtual void drain() {}
 };
 
-std::unique_ptr<GradientExchange> make_gradient_exchange(Allreduce allreduce, Backend& backend,
+std::unique_ptr<GradientExchange> make_gradient_exchange(AllreduceAlgorithm allreduce,
+                                                         Backend& backend,
                                                          Communicator& communicator);
 
 }  // namespace ringtrain

@@ -43,13 +43,13 @@ OpenDevice open_unchecked_device(const DeviceSettings& settings, Communicator& c
     choice =
         choose_gpu(settings.device, communicator.local_rank(), communicator.local_size(), options);
     if (!choice.backend) {
-      if (settings.allreduce == Allreduce::nccl) {
+      if (settings.allreduce == AllreduceAlgorithm::nccl) {
         refuse("--allreduce=nccl needs GPUs, but this runs on the CPU because ", choice.reason,
                ". Use --allreduce=ring.");
       }
       if (settings.allow_tf32) choice.warnings.emplace_back("--allow_tf32 has no effect on a CPU.");
       choice.backend = make_cpu_backend(options);
-    } else if (settings.allreduce == Allreduce::shared_memory) {
+    } else if (settings.allreduce == AllreduceAlgorithm::shared_memory) {
       refuse("--allreduce=shared_memory is for CPUs, but this runs on a GPU. ",
              "Use --allreduce=auto, or --device=cpu.");
     }

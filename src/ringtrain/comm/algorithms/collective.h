@@ -4,6 +4,7 @@
 
 #include "ringtrain/comm/algorithms/signature.h"
 #include "ringtrain/comm/algorithms/sum.h"
+#include "ringtrain/comm/buffer.h"
 
 namespace ringtrain {
 

@@ -5,6 +5,7 @@
 
 #include "ringtrain/comm/algorithms/collective.h"
 #include "ringtrain/comm/algorithms/mailbox.h"
+#include "ringtrain/comm/communicator.h"
 #include "ringtrain/comm/transport/topology.h"
 
 namespace ringtrain {

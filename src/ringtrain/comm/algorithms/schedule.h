@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "ringtrain/comm/communicator.h"
+#include "ringtrain/comm/algorithms/allreduce_algorithm.h"
 
 namespace ringtrain {
 

@@ -4,8 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "ringtrain/comm/communicator.h"
+#include "ringtrain/comm/algorithms/allreduce_algorithm.h"
 #include "ringtrain/comm/transport/transport.h"
+#include "ringtrain/device/reduction.h"
 
 namespace ringtrain {
 
