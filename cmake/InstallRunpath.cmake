@@ -32,6 +32,9 @@ execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libstdc++.so
   OUTPUT_VARIABLE cxx_library OUTPUT_STRIP_TRAILING_WHITESPACE)
 
 ringtrain_set_runpath(ringtrain_compute "${cxx_library}")
+if(TARGET ringtrain_comm)
+  ringtrain_set_runpath(ringtrain_comm "${cxx_library}" ${MPI_CXX_LIBRARIES})
+endif()
 foreach(target ringtrain ringtrain_program)
   if(TARGET ${target})
     ringtrain_set_runpath(${target} "${cxx_library}" ${OpenMP_CXX_LIBRARIES} ${MPI_CXX_LIBRARIES}

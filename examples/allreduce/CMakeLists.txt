@@ -3,4 +3,4 @@ project(allreduce LANGUAGES CXX)
 
 find_package(ringtrain REQUIRED)
 add_executable(allreduce main.cpp)
-target_link_libraries(allreduce PRIVATE ringtrain::ringtrain)
+target_link_libraries(allreduce PRIVATE ringtrain::comm)

@@ -12,9 +12,23 @@ if(RINGTRAIN_COMPUTE_ONLY)
   return()
 endif()
 
+# libringtrain_comm adds only MPI, so that a program can use the collectives without loading the
+# libraries that training needs.
+add_library(ringtrain_comm SHARED)
+add_library(ringtrain::comm ALIAS ringtrain_comm)
+set_target_properties(ringtrain_comm PROPERTIES EXPORT_NAME comm)
+target_link_libraries(ringtrain_comm PUBLIC ringtrain_compute)
+target_link_options(ringtrain_comm PRIVATE LINKER:--no-undefined)
+ringtrain_precompile(ringtrain_comm)
+
+# The rest is in libringtrain.so.0. The name libringtrain.so belongs to a linker script, so that
+# -lringtrain links all three libraries.
 add_library(ringtrain SHARED)
+set_target_properties(ringtrain PROPERTIES SUFFIX .so.0)
+configure_file("${PROJECT_SOURCE_DIR}/cmake/libringtrain.ld"
+  "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libringtrain.so" COPYONLY)
 add_library(ringtrain::ringtrain ALIAS ringtrain)
-target_link_libraries(ringtrain PUBLIC ringtrain_compute)
+target_link_libraries(ringtrain PUBLIC ringtrain_comm PRIVATE Threads::Threads)
 ringtrain_precompile(ringtrain)
 foreach(folder io backends/cpu trace comm tokenizer data decode parallel checkpoint train predict
     cluster doctor usr html report tune bench cli)

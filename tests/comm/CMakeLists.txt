@@ -2,7 +2,7 @@ ringtrain_add_gtest(comm_tests SOURCES collectives_test.cpp failures_test.cpp no
   LIBRARIES ringtrain)
 
 add_executable(mpi_scenarios mpi_scenarios.cpp)
-target_link_libraries(mpi_scenarios PRIVATE ringtrain ringtrain_test_support)
+target_link_libraries(mpi_scenarios PRIVATE ringtrain::comm ringtrain_test_support)
 set_target_properties(mpi_scenarios PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
 ringtrain_add_pytests(mpi)

@@ -35,7 +35,7 @@ def test_a_moved_installation_runs_on_its_own_libraries(moved, tmp_path):
     report.find("libraries", "ok", "ringtrain", moved)
     assert not report.of("libraries", "warning")
     ours = re.findall(r"libringtrain\S* => (.*) \(", run("ldd", program).stdout)
-    assert len(ours) == 2
+    assert len(ours) == 3
     assert all(path.startswith(str(moved)) for path in ours)
 
 
@@ -43,7 +43,7 @@ def test_only_the_product_is_installed(moved):
     names = {str(path.relative_to(moved)) for path in files_in(moved)}
     programs = ["ringtrain", "t2t-trainer", "t2t-datagen", "t2t-decoder", "t2t-bleu", "t2t-avg-all"]
     binaries = {name for name in names if name.count("/") == 1} - {"lib/libringtrain_cuda.so"}
-    libraries = {"lib/libringtrain.so", "lib/libringtrain_compute.so"}
+    libraries = {f"lib/libringtrain{end}" for end in (".so", ".so.0", "_comm.so", "_compute.so")}
     assert binaries == libraries | {f"bin/{name}" for name in programs}
     headers = {path.name for path in (moved / "include/ringtrain").glob("*.h")}
     assert headers == {"collectives.h", "mpi.h", "training.h"}
@@ -56,7 +56,7 @@ def test_only_the_product_is_installed(moved):
 def test_nothing_installed_points_back(moved):
     for path in files_in(moved):
         assert path.resolve().is_relative_to(moved)
-        if path.parent.parent == moved and path.parent.name in ("bin", "lib"):
+        if path.read_bytes().startswith(b"\x7fELF"):
             (runpath,) = re.findall(r"\(RUNPATH\).*\[(.*)\]", run("readelf", "-d", path).stdout)
             own, *others = runpath.split(":")
             assert own == "$ORIGIN/../lib"

@@ -1,6 +1,6 @@
 # The same checks twice: on host memory, and on the emulated GPU's.
 add_library(library_checks OBJECT against_mpi.cpp main.cpp mistakes.cpp)
-target_link_libraries(library_checks PUBLIC ringtrain MPI::MPI_CXX)
+target_link_libraries(library_checks PUBLIC ringtrain::comm MPI::MPI_CXX)
 target_include_directories(library_checks PUBLIC "${PROJECT_SOURCE_DIR}/tests")
 target_compile_options(library_checks PRIVATE -O1)
 

@@ -1,5 +1,6 @@
 """What cpack makes, used far from the checkout; and ringtrain as a part of another project."""
 
+import re
 import shutil
 import sys
 import tarfile
@@ -83,6 +84,25 @@ def test_the_allreduce_example_prints_its_sums(prefix, tmp_path):
     program = example("allreduce", prefix, tmp_path)
     assert run(program, ranks=3).stdout == "The sums over 3 ranks: 6 60\n"
     assert run(program).stdout == "The sums over 1 ranks: 1 10\n"
+
+
+def test_the_collectives_load_mpi_and_no_library_of_the_trainer(prefix):
+    library = prefix / "lib/libringtrain_comm.so"
+    loaded = run("ldd", library).stdout
+    assert "libmpi" in loaded
+    assert re.findall(r"libringtrain\S* =>", loaded) == ["libringtrain_compute.so =>"]
+    assert not re.findall(r"lib(hdf5|dnnl|g?omp\b|sentencepiece|icu|archive)", loaded)
+
+
+@pytest.mark.parametrize("place", ["package", "build folder"])
+@pytest.mark.parametrize("library", ["ringtrain", "ringtrain_comm"])
+def test_a_program_links_without_cmake(prefix, tmp_path, place, library):
+    root = prefix if place == "package" else BUILD
+    source = SOURCE / "examples/allreduce/main.cpp"
+    folders = [f"-I{root}/include", f"-L{root}/lib", f"-Wl,-rpath,{root}/lib"]
+    libraries = [f"-l{library}", "-lringtrain_compute"]
+    run("c++", "-std=c++20", source, "-o", tmp_path / "sums", *folders, *libraries)
+    assert run(tmp_path / "sums", ranks=2).stdout == "The sums over 2 ranks: 3 30\n"
 
 
 def test_the_training_loop_learns_the_same_on_any_ranks(prefix, data_dir, tmp_path):

@@ -1,4 +1,4 @@
-target_sources(ringtrain PRIVATE
+target_sources(ringtrain_comm PRIVATE
   agreement.cpp buffer_collectives.cpp communicator.cpp dispatcher.cpp gpu_link.cpp
   horovod_settings.cpp pending.cpp run.cpp world.cpp
   algorithms/allreduce_algorithm.cpp algorithms/channel.cpp algorithms/handshake.cpp
@@ -8,12 +8,12 @@ target_sources(ringtrain PRIVATE
   transport/topology.cpp
   watchdog/abort.cpp watchdog/stall_report.cpp watchdog/watchdog.cpp
   timeline/clock_offset.cpp timeline/timeline.cpp)
-target_link_libraries(ringtrain PRIVATE MPI::MPI_CXX Threads::Threads)
-set_source_files_properties(algorithms/sum.cpp TARGET_DIRECTORY ringtrain PROPERTIES
+target_link_libraries(ringtrain_comm PRIVATE MPI::MPI_CXX Threads::Threads nlohmann_json::nlohmann_json)
+set_source_files_properties(algorithms/sum.cpp TARGET_DIRECTORY ringtrain_comm PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
-# What the build found, to compare with what is loaded.
+# The MPI that the build found, so that it can be compared with the one that is loaded.
 string(REGEX MATCH "^[^,\n\"]+" built_mpi "${MPI_CXX_LIBRARY_VERSION_STRING}")
 string(REPLACE "\t" "\\t" built_mpi "${built_mpi}")
-set_source_files_properties(transport/mpi_transport.cpp TARGET_DIRECTORY ringtrain
+set_source_files_properties(transport/mpi_transport.cpp TARGET_DIRECTORY ringtrain_comm
   PROPERTIES COMPILE_DEFINITIONS "RINGTRAIN_BUILT_MPI=\"${built_mpi}\"")

@@ -1,2 +1,2 @@
-target_sources(ringtrain PRIVATE
+target_sources(ringtrain_comm PRIVATE
   recorder.cpp traced_backend.cpp)
