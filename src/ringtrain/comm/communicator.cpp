@@ -95,13 +95,15 @@ class Communicator::State {
 
   /// Returns whether any collective made progress.
   bool advance() {
+    // The buffers of unfinished collectives may have been freed since the job ended.
+    transport->throw_if_job_ended();
     try {
       bool moved = false;
       do {
         moved |= advance_channels();
       } while (retire());
       return moved;
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       // Throwing is not safe here. Destructors would free memory that MPI still writes to, or wait
       // for a GPU that is waiting for the other ranks.
       abort_job(*transport, error.what(), exit_failed);

@@ -16,10 +16,13 @@ std::string describe(const Tensor& values) {
 Dispatcher::Dispatcher(Communicator& communicator, GpuLink* gpu, std::string_view name)
     : communicator_(communicator),
       gpu_(gpu),
-      work_(std::make_unique<Pending::Work>(Pending::Work{communicator, std::string(name)})) {}
+      pending_(std::make_unique<Pending::Work>(Pending::Work{communicator, std::string(name)})),
+      work_(*pending_.work_) {
+  if (gpu_ != nullptr) work_.gpu_event = gpu_->backend->make_event();
+}
 
 void Dispatcher::admit(const ConstBuffer& buffer) {
-  require(buffer.is_on_gpu() == (gpu_ != nullptr), work_->name,
+  require(buffer.is_on_gpu() == (gpu_ != nullptr), work_.name,
           ": some buffers are on the GPU and some are not. Give each kind a call of its own.");
   if (gpu_ != nullptr) gpu_->collectives->admit(buffer.tensor(), buffer.stream());
 }
@@ -30,7 +33,7 @@ Tensor Dispatcher::allocate(DType dtype, int64_t elements) {
     return Tensor(std::make_shared_for_overwrite<int64_t[]>(words), dtype, {elements});
   };
   Tensor values = gpu_ != nullptr ? gpu_->backend->allocate(dtype, {elements}) : on_host();
-  work_->last_steps.emplace_back([values] {});
+  work_.last_steps.emplace_back([values] {});
   return values;
 }
 
@@ -43,7 +46,7 @@ void Dispatcher::copy(const Tensor& from, const Tensor& to) {
 
 void Dispatcher::copy_back(const Tensor& from, const Tensor& to) {
   if (gpu_ != nullptr) return copy(from, to);
-  work_->last_steps.emplace_back([from, to] {
+  work_.last_steps.emplace_back([from, to] {
     std::copy_n(static_cast<const std::byte*>(from.raw()), from.bytes(),
                 static_cast<std::byte*>(to.raw()));
   });
@@ -54,8 +57,8 @@ void Dispatcher::allreduce(const Tensor& values, Reduction reduction) {
     compare_on_hosts(concat("allreduce (", name_of(reduction), ") of ", describe(values)));
     return gpu_->collectives->allreduce(values, reduction);
   }
-  work_->last_ticket =
-      communicator_.start_allreduce(values, AllreduceAlgorithm::automatic, work_->name, reduction);
+  work_.last_ticket =
+      communicator_.start_allreduce(values, AllreduceAlgorithm::automatic, work_.name, reduction);
   complete_average(values, reduction);
 }
 
@@ -67,14 +70,14 @@ void Dispatcher::reduce_scatter(const Tensor& values, Reduction reduction, Porti
     return even ? gpu_->collectives->reduce_scatter(values, reduction)
                 : gpu_->collectives->allreduce(values, reduction);
   }
-  work_->last_ticket = communicator_.start_reduce_scatter(values, AllreduceAlgorithm::automatic,
-                                                          work_->name, {}, reduction);
+  work_.last_ticket = communicator_.start_reduce_scatter(values, AllreduceAlgorithm::automatic,
+                                                         work_.name, {}, reduction);
   complete_average(values.slice(own.offset, {own.count}), reduction);
 }
 
 void Dispatcher::allgather(const Tensor& values, std::span<const int64_t> offsets) {
   if (gpu_ == nullptr) {
-    work_->last_ticket = communicator_.start_allgather(values, work_->name, offsets);
+    work_.last_ticket = communicator_.start_allgather(values, work_.name, offsets);
     return;
   }
   compare_on_hosts("allgather of " + describe(values));
@@ -90,7 +93,7 @@ void Dispatcher::allgather(const Tensor& values, std::span<const int64_t> offset
 
 void Dispatcher::broadcast(const Tensor& values, int root) {
   if (gpu_ == nullptr) {
-    work_->last_ticket = communicator_.start_broadcast(values, root, work_->name);
+    work_.last_ticket = communicator_.start_broadcast(values, root, work_.name);
     return;
   }
   compare_on_hosts(concat("broadcast of ", describe(values), " from rank ", root));
@@ -106,24 +109,21 @@ void Dispatcher::alltoall(const Tensor& values, std::span<const int64_t> offsets
   const int rank = communicator_.rank();
   const Shape own{offsets[rank + 1] - offsets[rank]};
   copy(values.slice(offsets[rank], own), results.values.slice(results.offsets[rank], own));
-  work_->last_ticket = communicator_.start_alltoall(values, offsets, results, work_->name);
+  work_.last_ticket = communicator_.start_alltoall(values, offsets, results, work_.name);
 }
 
 Pending Dispatcher::finish() {
-  if (gpu_ != nullptr) {
-    work_->on_gpu = gpu_->backend->make_event();
-    work_->on_gpu->record(Stream::collective);
-  }
-  return Pending(std::move(work_));
+  work_.record_gpu_event();
+  return std::move(pending_);
 }
 
 void Dispatcher::compare_on_hosts(const std::string& call) {
-  work_->last_ticket = communicator_.start_comparison(concat(work_->name, ": ", call, " on GPUs"));
+  work_.last_ticket = communicator_.start_comparison(concat(work_.name, ": ", call, " on GPUs"));
 }
 
 void Dispatcher::complete_average(const Tensor& sums, Reduction reduction) {
   if (reduction != Reduction::average) return;
-  work_->last_steps.emplace_back([sums, ranks = communicator_.size()] { divide(sums, ranks); });
+  work_.last_steps.emplace_back([sums, ranks = communicator_.size()] { divide(sums, ranks); });
 }
 
 }  // namespace ringtrain

@@ -37,7 +37,9 @@ class Dispatcher {
 
   Communicator& communicator_;
   GpuLink* gpu_;
-  std::unique_ptr<Pending::Work> work_;
+  /// If a step throws, its destructor waits for the steps that were already started.
+  Pending pending_;
+  Pending::Work& work_;
 };
 
 }  // namespace ringtrain

@@ -132,6 +132,8 @@ class ThreadTransport final : public Transport {
     return message;
   }
 
+  void throw_if_job_ended() const override { job_.throw_if_failed(); }
+
   [[noreturn]] void end_job(const std::string& message, ExitCode code) override {
     const auto error = std::make_exception_ptr(SharedError(message, code));
     job_.record_failure(error);

@@ -106,6 +106,8 @@ class Transport {
   /// Returns a control message that has arrived, with its sender as `peer`.
   virtual std::optional<ControlMessage> receive_control() = 0;
 
+  /// For a transport whose end_job() throws: throws again if any rank has ended the job.
+  virtual void throw_if_job_ended() const {}
   /// Shows `message` to the user and ends every rank.
   [[noreturn]] virtual void end_job(const std::string& message, ExitCode code) = 0;
 };
