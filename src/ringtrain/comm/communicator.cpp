@@ -255,6 +255,10 @@ bool Communicator::finished(Ticket ticket) const { return ticket < state_->finis
 
 void Communicator::wait(Ticket ticket) { state_->wait(ticket); }
 
+void Communicator::wait_all() {
+  if (!state_->queue.empty()) wait(state_->queue.back().signature.terms.sequence);
+}
+
 void Communicator::wait_until(const std::function<bool()>& done, std::string_view label) {
   state_->wait_until(done, [&] { return label; });
 }

@@ -148,6 +148,8 @@ class Communicator {
   void poll();
   bool finished(Ticket ticket) const;
   void wait(Ticket ticket);
+  /// Waits for every collective that this rank has started.
+  void wait_all();
   /// Waits, under the same watchdog, for something else that depends on the other ranks, such as a
   /// GPU event behind an NCCL all-reduce. `done` must not block.
   void wait_until(const std::function<bool()>& done, std::string_view label);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ringtrain/device/transfer.h"
+#include "ringtrain/job/launcher.h"
 
 namespace ringtrain {
 namespace {
@@ -42,6 +43,8 @@ DistributedOptimizer::DistributedOptimizer(Communicator& communicator, const Rep
       buckets_(cut_into_buckets(device)),
       optimizer_(backend_, parameters_, std::move(optimizer), own_ranges()),
       exchange_(make_gradient_exchange(device.allreduce, backend_, communicator)) {
+  // An earlier optimizer that an exception destroyed may still have these gradients in flight.
+  communicator.wait_all();
   if (device.compression && communicator.size() > 1) {
     compressed_ =
         allocate_for_exchange(backend_, communicator, device.allreduce, *device.compression,
@@ -84,23 +87,60 @@ std::vector<FlatRange> DistributedOptimizer::own_ranges() const {
 }
 
 void DistributedOptimizer::begin_step(int64_t step) {
+  abort_if_update_was_interrupted();
+  if (phase_ == Phase::collecting && buckets_sent_ > 0) abandon_step();
   step_ = step;
-  next_bucket_ = 0;
+  buckets_sent_ = 0;
+  phase_ = Phase::collecting;
   parameters_.forget_gradients();
 }
 
+// A collective cannot be cancelled, so the buckets in flight must finish before the next backward
+// pass overwrites them. A rank that did not abandon the step at the same bucket would pair its next
+// bucket with our first, so the ranks also compare where they are.
+void DistributedOptimizer::abandon_step() {
+  exchange_->hand_over();
+  communicator_.wait(communicator_.start_comparison(
+      concat("the restart after an exception in step ", step_ + 1, ", with ",
+             counted(static_cast<int64_t>(buckets_sent_), "bucket"), " sent")));
+}
+
+void DistributedOptimizer::abort_if_update_was_interrupted() {
+  if (phase_ != Phase::updating) return;
+  // This does not throw, because the loop that caught the first exception would retry for ever.
+  const int rank = communicator_.rank();
+  communicator_.abort(
+      concat(describe_rank(rank, communicator_.hosts()[rank]),
+             ": an exception interrupted the update of step ", step_ + 1,
+             ", so the weights may be partly updated and the step cannot be retried.\n",
+             "Resume from a checkpoint."),
+      exit_failed);
+}
+
+void DistributedOptimizer::require_open_step(std::string_view call) {
+  abort_if_update_was_interrupted();
+  require(phase_ == Phase::collecting, call, " was called after step ", step_ + 1,
+          " had finished. Call begin_step() at the start of every step.");
+}
+
 void DistributedOptimizer::send_ready_gradients() {
-  const auto complete = [](const Parameter* parameter) { return parameter->pending_uses == 0; };
-  while (next_bucket_ < buckets_.size() &&
-         std::ranges::all_of(buckets_[next_bucket_].parameters, complete)) {
-    send_next_bucket();
-  }
+  require_open_step("send_ready_gradients()");
+  const auto is_complete = [&](size_t bucket) {
+    return std::ranges::all_of(buckets_[bucket].parameters, [](const Parameter* parameter) {
+      return parameter->pending_uses == 0;
+    });
+  };
+  require(buckets_sent_ == 0 || communicator_.size() == 1 || is_complete(buckets_sent_ - 1),
+          "a backward pass is adding to gradients that step ", step_ + 1, " has already sent. ",
+          "Call send_ready_gradients() only in the last learn() of a step, and begin_step() ",
+          "before a retry.");
+  while (buckets_sent_ < buckets_.size() && is_complete(buckets_sent_)) send_next_bucket();
   exchange_->poll();
 }
 
 void DistributedOptimizer::send_next_bucket() {
   const ProfilerRange range(backend_, "start bucket");
-  const Bucket& bucket = buckets_[next_bucket_++];
+  const Bucket& bucket = buckets_[buckets_sent_];
   for (const Parameter* parameter : bucket.parameters) {
     // Nothing wrote to it: this rank's share was empty, or the model left the parameter out.
     if (!parameter->has_gradient) backend_.fill_zero(parameter->gradient);
@@ -110,14 +150,21 @@ void DistributedOptimizer::send_next_bucket() {
   if (compressed) backend_.convert(gradients, 1, {compressed});
   exchange_->start(shards_ > 1 ? Pattern::reduce_scatter : Pattern::allreduce,
                    compressed ? compressed : gradients,
-                   concat("step ", step_ + 1, ", bucket ", next_bucket_));
+                   concat("step ", step_ + 1, ", bucket ", buckets_sent_ + 1));
+  ++buckets_sent_;
 }
 
 void DistributedOptimizer::finish_step() {
-  send_ready_gradients();
+  require_open_step("finish_step()");
+  // This ignores `pending_uses`: a backward op that has not run by now will never run.
+  while (buckets_sent_ < buckets_.size()) send_next_bucket();
+  exchange_->poll();
+  phase_ = Phase::updating;
   shards_ > 1 ? exchange_->hand_over() : exchange_->finish();
   decompress_sums();
   shards_ > 1 ? update_own_blocks() : optimizer_.update(step_);
+  exchange_->compare_step(concat("the end of step ", step_ + 1));
+  phase_ = Phase::finished;
 }
 
 void DistributedOptimizer::decompress_sums() {

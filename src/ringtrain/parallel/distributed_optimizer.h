@@ -26,10 +26,15 @@ class DistributedOptimizer {
                        OptimizerSettings optimizer, const DeviceSettings& device = {});
 
   /// The first step is step 0.
+  ///
+  /// Call this also to retry or skip a step that an exception interrupted. If this rank had already
+  /// sent gradients, every rank must do the same after the same number of buckets, or the job ends.
+  /// The job also ends if the exception interrupted the update of the weights.
   void begin_step(int64_t step);
-  /// To overlap the sums with the step's last backward pass, call this after each of its ops.
+  /// To overlap communication with the step's last backward pass, call this after each of its ops.
+  /// It is optional.
   void send_ready_gradients();
-  /// Sends what is left, and updates the weights.
+  /// Sends every bucket that has not been sent, and updates the weights.
   void finish_step();
 
   /// See GradientExchange::drain().
@@ -37,6 +42,9 @@ class DistributedOptimizer {
   const Optimizer& local() const { return optimizer_; }
 
  private:
+  /// `updating` is seen from outside finish_step() only if that has thrown.
+  enum class Phase : uint8_t { collecting, updating, finished };
+
   struct Bucket {
     FlatRange range;
     /// The parameters that it waits for, in addition to those of earlier buckets.
@@ -45,6 +53,9 @@ class DistributedOptimizer {
 
   std::vector<Bucket> cut_into_buckets(const DeviceSettings& device) const;
   std::vector<FlatRange> own_ranges() const;
+  void abandon_step();
+  void abort_if_update_was_interrupted();
+  void require_open_step(std::string_view call);
   void send_next_bucket();
   void decompress_sums();
   void update_own_blocks();
@@ -59,7 +70,8 @@ class DistributedOptimizer {
   Tensor compressed_;
   std::unique_ptr<GradientExchange> exchange_;
   int64_t step_ = 0;
-  size_t next_bucket_ = 0;
+  size_t buckets_sent_ = 0;
+  Phase phase_ = Phase::collecting;
 };
 
 }  // namespace ringtrain

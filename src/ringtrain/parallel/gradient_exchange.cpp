@@ -59,7 +59,7 @@ class StagedExchange final : public GradientExchange {
 
   void start(Pattern pattern, const Tensor& values, const std::string& label) override {
     if (started_ == stages_.size()) stages_.push_back({.on_host = backend_.make_event()});
-    Stage& stage = stages_[started_++];
+    Stage& stage = stages_[started_];
     if (stage.pinned.bytes() < values.bytes()) {
       // The last copy out of the old memory may still be queued.
       handover_->wait();
@@ -72,6 +72,7 @@ class StagedExchange final : public GradientExchange {
     order(*handover_, Stream::compute, Stream::collective);
     copy(stage.device, stage.host, pattern == Pattern::allgather);
     stage.on_host->record(Stream::collective);
+    ++started_;  // Last, so that a stage does not count if anything above throws.
   }
 
   void poll() override {
@@ -157,6 +158,12 @@ class DeviceExchange final : public GradientExchange {
     std::swap(this_step_, step_before_);
   }
 
+  void compare_step(const std::string& label) override {
+    // Waiting one step later keeps the comparison's latency off the critical path.
+    if (comparison_) communicator_.wait(*comparison_);
+    comparison_ = communicator_.start_comparison(label);
+  }
+
   void drain() override {
     communicator_.wait_until([&] { return step_before_.summed->reached(); }, step_before_.label);
   }
@@ -168,6 +175,7 @@ class DeviceExchange final : public GradientExchange {
   };
 
   Communicator& communicator_;
+  std::optional<Communicator::Ticket> comparison_;
   std::unique_ptr<Event> filled_;
   Step this_step_;
   Step step_before_;

@@ -21,6 +21,9 @@ class GradientExchange {
   virtual void hand_over() = 0;
   /// Replaces the last hand_over() of a step.
   virtual void finish() { hand_over(); }
+  /// Ends the job, by the next step at the latest, if the ranks pass different labels. Only NCCL
+  /// needs this, because the other collectives compare their own labels.
+  virtual void compare_step(const std::string& /*label*/) {}
   /// Call this before the host waits for the device. If a rank delays the collectives, the watchdog
   /// can name it during this wait.
   virtual void drain() {}
