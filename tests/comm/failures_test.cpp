@@ -98,6 +98,15 @@ TEST(Threads, AnErrorOnOneRankEndsAllAndIsRethrown) {
   EXPECT_THAT([&] { run_on_threads(3, body); }, refuses("only here"));
 }
 
+TEST(Threads, APendingThatCannotFinishEndsTheJobWithTheFirstError) {
+  const auto error = error_of(2, [](Communicator& communicator) {
+    if (communicator.rank() == 1) fail("disk on fire");
+    std::vector<float> values(20'000);
+    const Pending pending = communicator.allreduce_async(values, Reduction::sum, "values");
+  });
+  EXPECT_EQ(error, "disk on fire");
+}
+
 /// The error of a job of three in which `absent` is silent until the others have given up.
 std::string error_without(int absent, const Body& wait) {
   std::atomic<bool> over = false;

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
@@ -18,12 +19,14 @@
 namespace {
 
 std::atomic<int64_t> allocations = 0;
+std::atomic<size_t> max_allocation_bytes = SIZE_MAX;
 
 }  // namespace
 
 // Not inlined, or GCC would pair a `new` with free() and warn.
 [[gnu::noinline]] void* operator new(size_t bytes) {
   ++allocations;
+  if (bytes > max_allocation_bytes) throw std::bad_alloc();
   void* memory = std::malloc(std::max<size_t>(bytes, 1));
   if (memory == nullptr) throw std::bad_alloc();
   return memory;
@@ -106,6 +109,21 @@ void count_allocations(Communicator& world, bool /*culprit*/) {
   say(world, concat(first, ' ', std::min({steps(), steps(), steps()})));
 }
 
+/// The floats are already in flight when the buffer that fuses the doubles cannot be allocated.
+void run_out_of_memory_in_a_group(Communicator& world, bool /*culprit*/) {
+  std::vector<float> floats(2'500'001, 1);
+  std::vector<double> first(1 << 20);
+  std::vector<double> second(1 << 20);
+  max_allocation_bytes = first.size() * sizeof(double);
+  try {
+    world.grouped_allreduce({floats, first, second}, Reduction::sum, "a group");
+  } catch (const std::bad_alloc&) {
+    const bool finished = std::ranges::count(floats, world.size()) == std::ssize(floats);
+    say(world, finished ? "finished" : "still in flight");
+  }
+  max_allocation_bytes = SIZE_MAX;
+}
+
 void differ_in_size(Communicator& world, bool culprit, AllreduceAlgorithm algorithm) {
   CheckedSum<float>(world, culprit ? 200'000 : 100'000, algorithm).wrong();
 }
@@ -162,6 +180,7 @@ const std::map<std::string, std::function<void(Communicator&, bool)>> scenarios{
     {"long_mpi_sum", sum_more_than_mpi_is_given_at_once},
     {"huge_broadcast", broadcast_more_than_an_int_counts},
     {"allocations", count_allocations},
+    {"group_out_of_memory", run_out_of_memory_in_a_group},
     {"ring_sizes",
      [](auto& world, bool is) { differ_in_size(world, is, AllreduceAlgorithm::ring); }},
     {"mpi_sizes", [](auto& world, bool is) { differ_in_size(world, is, AllreduceAlgorithm::mpi); }},

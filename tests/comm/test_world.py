@@ -47,6 +47,10 @@ def test_steady_steps_allocate_nothing():
     assert later == 0
 
 
+def test_a_call_that_throws_half_way_first_finishes_what_it_started():
+    assert scenario("group_out_of_memory", ranks=2).stdout == "finished\n"
+
+
 @pytest.mark.parametrize("algorithm", ["ring", "mpi"])
 def test_different_sizes_are_named(algorithm):
     [message] = messages(scenario(f"{algorithm}_sizes", 1, ranks=3, status=1))

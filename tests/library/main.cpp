@@ -1,4 +1,5 @@
-// Uses the public headers alone. Takes "compare ROUNDS", "adopt", or the name of a mistake.
+// Uses only the public headers. Takes "compare ROUNDS", "adopt", "throw SCENARIO", or the name of a
+// mistake.
 #include <iostream>
 
 #include "library/array.h"
@@ -53,6 +54,7 @@ int main(int argc, char** argv) {
   }
   return ringtrain::run([&](ringtrain::Communicator& world) {
     choose_device(world.local_rank());
+    if (arguments[0] == "throw") return throw_while_pending(world, arguments.at(1));
     if (arguments[0] != "compare") return make_mistake(world, arguments[0]);
     compare_with_mpi(world, MPI_COMM_WORLD, std::stoi(arguments.at(1)));
     compare_in_groups(world);

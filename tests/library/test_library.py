@@ -51,6 +51,28 @@ def test_a_mistake_is_reported_by_name(place, mistake, words):
     assert [word for word in words if word not in message] == [], message
 
 
+@PLACES
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_a_caught_exception_leaves_no_collective_on_freed_memory(place, ranks):
+    library(place, "throw", "caught", ranks=ranks)
+
+
+@PLACES
+@pytest.mark.parametrize(
+    ("other_rank", "words"),
+    [
+        ("takes_part", ["rank 1", "a bad batch"]),
+        ("skips_it", ["disagree", "values: allreduce", "the next epoch"]),
+        ("fails_first", ["rank 0", "no such file"]),
+        ("never_arrives", ["has thrown an exception, but must finish values", "has not reached"]),
+    ],
+)
+def test_an_exception_on_one_rank_with_a_collective_in_flight_is_reported(place, other_rank, words):
+    env = {"HOROVOD_STALL_SHUTDOWN_TIME_SECONDS": 4 if other_rank == "never_arrives" else None}
+    message = library(place, "throw", other_rank, env=env, status=1, timeout=120).stderr
+    assert [word for word in words if word not in message] == [], message
+
+
 @needs_emulator
 def test_host_memory_is_not_taken_for_a_gpus():
     assert "memory that is not on GPU" in library("gpu", "host_pointer", status=1).stderr
