@@ -17,12 +17,12 @@
 namespace ringtrain {
 
 class Dispatcher;
-using Carrier = Dispatcher;  ///< Its name in release 0.1
+using Carrier = Dispatcher;  ///< An older name, kept for existing programs
 struct GpuLink;
 class Transport;
 
 inline constexpr double default_stall_timeout = 600;
-/// Its name in release 0.1.
+/// An older name, kept for existing programs.
 inline constexpr double usual_stall_timeout = default_stall_timeout;
 
 /// How many copies of a shared buffer a node holds.

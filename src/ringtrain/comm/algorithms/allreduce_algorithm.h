@@ -19,7 +19,7 @@ enum class AllreduceAlgorithm : uint8_t {
   shared_memory,
 };
 
-/// Programs written for release 0.1 use this name in DeviceSettings.
+/// An older name, kept for existing programs.
 using Allreduce = AllreduceAlgorithm;
 
 /// Every algorithm, with the name that --allreduce takes for it.
