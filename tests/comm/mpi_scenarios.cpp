@@ -124,6 +124,24 @@ void run_out_of_memory_in_a_group(Communicator& world, bool /*culprit*/) {
   max_allocation_bytes = SIZE_MAX;
 }
 
+void throw_past_a_split_communicator(Communicator& world, bool /*culprit*/) {
+  constexpr int64_t count = 2'500'001;
+  std::weak_ptr<void> memory;
+  try {
+    const auto part = world.split(0);
+    const std::shared_ptr<void> values = std::make_shared<float[]>(count);
+    memory = values;
+    // Rank 1 never takes part, so the sum is still in flight.
+    if (world.rank() == 0) {
+      part->start_allreduce({values, DType::fp32, {count}}, AllreduceAlgorithm::ring, "a bucket");
+    }
+    throw std::range_error("a bad batch");
+  } catch (const std::range_error&) {
+    say(world, memory.expired() ? "freed" : "kept");
+  }
+  world.barrier("after the exception");
+}
+
 void differ_in_size(Communicator& world, bool culprit, AllreduceAlgorithm algorithm) {
   CheckedSum<float>(world, culprit ? 200'000 : 100'000, algorithm).wrong();
 }
@@ -181,6 +199,7 @@ const std::map<std::string, std::function<void(Communicator&, bool)>> scenarios{
     {"huge_broadcast", broadcast_more_than_an_int_counts},
     {"allocations", count_allocations},
     {"group_out_of_memory", run_out_of_memory_in_a_group},
+    {"throw_past_split", throw_past_a_split_communicator},
     {"ring_sizes",
      [](auto& world, bool is) { differ_in_size(world, is, AllreduceAlgorithm::ring); }},
     {"mpi_sizes", [](auto& world, bool is) { differ_in_size(world, is, AllreduceAlgorithm::mpi); }},

@@ -51,6 +51,10 @@ def test_a_call_that_throws_half_way_first_finishes_what_it_started():
     assert scenario("group_out_of_memory", ranks=2).stdout == "finished\n"
 
 
+def test_a_communicator_that_an_exception_destroys_keeps_the_memory_that_is_in_flight():
+    assert scenario("throw_past_split", ranks=2).stdout == "kept\n"
+
+
 @pytest.mark.parametrize("algorithm", ["ring", "mpi"])
 def test_different_sizes_are_named(algorithm):
     [message] = messages(scenario(f"{algorithm}_sizes", 1, ranks=3, status=1))

@@ -194,7 +194,14 @@ Communicator::Communicator(std::unique_ptr<Transport> transport)
     : state_(std::make_unique<State>(std::move(transport))) {}
 
 Communicator::~Communicator() {
-  if (state_->finishes_when_dropped && std::uncaught_exceptions() == 0 && is_connected()) finish();
+  if (!state_->finishes_when_dropped || !is_connected()) return;
+  if (std::uncaught_exceptions() == 0) {
+    finish();
+  } else if (!state_->queue.empty()) {
+    // The program may catch the exception and use MPI again, which would then write to the memory
+    // of these collectives. A failing rank cannot wait for them, so that memory is never freed.
+    [[maybe_unused]] const State* leaked = state_.release();
+  }
 }
 
 int Communicator::rank() const { return state_->placement.rank; }
