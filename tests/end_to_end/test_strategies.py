@@ -54,7 +54,7 @@ def test_without_shared_memory_auto_warns_and_goes_on(images, tmp_path):
     assert apart.train(*EVERY_STEP, ranks=2, env=env).stderr.count("cannot share") == 1
     assert apart.arrays() == shared.arrays()
     refused = images().train("--allreduce=shared_memory", ranks=2, env=env, status=2)
-    assert "--allreduce=auto can do without" in refused.stderr
+    assert "--allreduce=auto works without shared memory" in refused.stderr
 
 
 @pytest.mark.parametrize(
