@@ -10,6 +10,7 @@
 namespace ringtrain {
 
 enum class DevicePreference : uint8_t { automatic, cpu, cuda };
+using DeviceWish = DevicePreference;  ///< Its name in the first release
 
 struct GpuChoice {
   std::unique_ptr<Backend> backend;  ///< Null means the CPU
