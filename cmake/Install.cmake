@@ -29,10 +29,11 @@ endif()
 install(FILES etc/completion.bash DESTINATION share/bash-completion/completions RENAME ringtrain)
 
 # For find_package(ringtrain) and --t2t_usr_dir.
-list(JOIN RINGTRAIN_INSTALLED_HEADERS "|" installed_headers)
-string(REPLACE "${PROJECT_SOURCE_DIR}/src/" "" installed_headers "${installed_headers}")
-install(DIRECTORY src/ringtrain DESTINATION include FILES_MATCHING REGEX "/src/(${installed_headers})$")
-file(CREATE_LINK "${PROJECT_SOURCE_DIR}/src" "${PROJECT_BINARY_DIR}/include" SYMBOLIC)
+ringtrain_write_include_folder("${PROJECT_BINARY_DIR}/include")
+install(DIRECTORY "${PROJECT_BINARY_DIR}/include/ringtrain" DESTINATION include)
+if(NOT PROJECT_IS_TOP_LEVEL)  # FetchContent's users get the forwarding headers too.
+  target_include_directories(ringtrain INTERFACE "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>")
+endif()
 install(EXPORT ringtrain NAMESPACE ringtrain:: FILE ringtrainConfig.cmake DESTINATION lib/cmake/ringtrain)
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(ringtrainConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -10,6 +10,7 @@
 #include "ringtrain/device/transfer.h"
 #include "ringtrain/models/ranges.h"
 #include "ringtrain/models/registry.h"
+#include "ringtrain/nn/key_value_cache.h"
 #include "ringtrain/nn/layers.h"
 #include "ringtrain/nn/replica.h"
 #include "ringtrain/parallel/distributed_optimizer.h"
