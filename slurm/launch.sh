@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the batch scripts share. Slurm runs a copy of a script, from a folder of its own, so each one
+# Functions that the batch scripts share. Slurm runs a copy of a script in another folder, so each one
 # finds this file through RINGTRAIN_ROOT, which `ml ringtrain` sets.
 
 PATH=$RINGTRAIN_ROOT/bin:$PATH
@@ -69,7 +69,7 @@ launch_resumable() {
   if ((status != 0)) && [[ $signal == USR1 ]]; then status=75; fi
   # srun may report the signal with which it ended the slower ranks, in place of their 75.
   if ((status != 75)) && ! [[ $output_dir && -e $output_dir/stopped ]]; then return "$status"; fi
-  _requeue || say "to go on, submit the job again${output_dir:+ with --output_dir=$output_dir}"
+  _requeue || say "to resume, submit the job again${output_dir:+ with --output_dir=$output_dir}"
   return 75
 }
 
@@ -84,7 +84,7 @@ _find_module_command() {
 }
 
 # Sets `start` to the launcher and its options, and the environment that the ranks need. They get
-# their command as one word, since both launchers would take an argument ":" for their own syntax.
+# their command as one word, since both launchers would read an argument ":" as their own syntax.
 _prepare_launch() {
   if [[ ! -v SLURM_JOB_ID ]]; then
     say "this script runs in a Slurm job. Submit it with sbatch."
@@ -94,7 +94,7 @@ _prepare_launch() {
   export_setting launcher
   export_setting max_requeues
   export RINGTRAIN_DATA_DIR=${RINGTRAIN_DATA_DIR:-data}
-  export SLURM_EXPORT_ENV=ALL # Or sbatch's --export=NONE would keep the modules from the ranks.
+  export SLURM_EXPORT_ENV=ALL # Otherwise sbatch's --export=NONE would hide the modules from the ranks.
   RINGTRAIN_JOB_END_TIME=$(_job_field EndTime '[0-9]*')
   export RINGTRAIN_JOB_END_TIME
 
@@ -105,10 +105,10 @@ _prepare_launch() {
   fi
   case $choice in
     srun)
-      # Some releases of srun do not take --cpus-per-task over from sbatch.
+      # Some releases of srun do not inherit --cpus-per-task from sbatch.
       start=(srun --mpi=pmix --kill-on-bad-exit ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"})
       ;;
-    mpirun) start=(mpirun --bind-to none) ;; # It would hold each rank to one core.
+    mpirun) start=(mpirun --bind-to none) ;; # By default it binds each rank to one core.
     *)
       say "RINGTRAIN_LAUNCHER is '$choice', but must be auto, srun or mpirun."
       exit 2
@@ -117,7 +117,7 @@ _prepare_launch() {
   say "job $SLURM_JOB_ID starts on $SLURM_JOB_NODELIST with ${start[*]}"
   # An #SBATCH line cannot depend on whether the job has GPUs, or on the size of its nodes.
   if ((${SLURM_CPUS_ON_NODE:-1} <= ${SLURM_GPUS_ON_NODE:-0})); then
-    say "warning: this job has only one CPU per GPU, so its ranks and NCCL's threads take turns." \
+    say "warning: this job has only one CPU per GPU, so its ranks and NCCL's threads compete for them." \
       "If the nodes have more, pass --cpus-per-task=4 to sbatch."
   fi
 }
@@ -147,8 +147,8 @@ _output_dir_in() {
   printf %s "${folder/#\~\//"$HOME"/}"
 }
 
-# Tells the ranks to stop, again and again, since those that are still starting do not hear it.
-# Always by USR1: srun answers TERM by killing them.
+# Tells the ranks to stop. It repeats the signal, because ranks that are still starting ignore it.
+# The signal is always USR1, because srun kills the ranks when it gets TERM.
 _pass_on() {
   signal=$1
   [[ $launcher ]] || return 0
@@ -160,7 +160,7 @@ _pass_on() {
 }
 
 # USR2 is Slurm's warning of the time limit. A job of a few minutes gets it as soon as it starts,
-# and would never get anything done.
+# and would never make progress. So the job first uses three quarters of its time.
 _await_last_quarter() {
   local end=${RINGTRAIN_JOB_END_TIME:-0} began now
   began=$(_job_field StartTime '[0-9]*')
@@ -171,7 +171,7 @@ _await_last_quarter() {
 
 _requeue() {
   local count=${SLURM_RESTART_COUNT:-0}
-  # scontrol would bring even a cancelled job back, so ask why the job is ending, if it is.
+  # scontrol would requeue even a cancelled job, so check whether the job is ending, and why.
   if [[ $terminated || $(_job_field JobState) != RUNNING ]] && [[ $(_job_field Reason) != TimeLimit ]]; then
     say "the job was ended from outside, so it does not requeue itself"
     return 1

@@ -10,7 +10,7 @@
 #SBATCH --ntasks-per-node=2
 #SBATCH --cpus-per-task=2
 #SBATCH --time=00:15:00
-# Shortly before the time limit: save, queue again, and go on in the same log.
+# Shortly before the time limit: save, requeue, and resume with the same log.
 #SBATCH --signal=B:USR2@120
 #SBATCH --requeue
 #SBATCH --open-mode=append

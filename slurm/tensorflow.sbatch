@@ -4,7 +4,7 @@
 #   ml ringtrain
 #   sbatch tensorflow.sbatch [FLAGS OF multi_worker.py]
 # On GPUs: sbatch --gpus-per-node=4 --cpus-per-task=16 tensorflow.sbatch. Each task drives all the
-# GPUs of its node, and wants four CPUs for each.
+# GPUs of its node, and needs four CPUs per GPU.
 #SBATCH --job-name=tensorflow
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=1
@@ -14,7 +14,7 @@ set -e
 # shellcheck source=slurm/launch.sh
 source "${RINGTRAIN_ROOT:?is not set; run: ml ringtrain}/share/ringtrain/slurm/launch.sh"
 
-# TensorFlow's module brings a CUDA of its own, and ringtrain's CPU module pins none to fight it.
+# TensorFlow's module loads its own CUDA. ringtrain's CPU module pins none, so they do not conflict.
 export_setting tensorflow_module
 if [[ $RINGTRAIN_TENSORFLOW_MODULE != none ]]; then
   unload_modules ringtrain

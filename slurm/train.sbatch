@@ -4,7 +4,7 @@
 #     FLAGS OF TRAIN
 #SBATCH --nodes=1
 #SBATCH --ntasks-per-node=1
-# Shortly before the time limit: save, queue again, and go on in the same log.
+# Shortly before the time limit: save, requeue, and resume with the same log.
 #SBATCH --signal=B:USR2@120
 #SBATCH --requeue
 #SBATCH --open-mode=append

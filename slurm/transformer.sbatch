@@ -9,13 +9,13 @@
 #SBATCH --job-name=transformer
 #SBATCH --nodes=2
 # One rank drives one GPU, so change these two together; --gpus-per-node=0 trains on the CPUs.
-# Never --gpus-per-task: it hides a node's GPUs from each other, and NCCL then cannot link them.
+# Do not use --gpus-per-task: it hides a node's GPUs from each other, so NCCL cannot connect them.
 #SBATCH --gpus-per-node=2
 #SBATCH --ntasks-per-node=2
 # Four CPUs per GPU. On nodes with fewer, lower this, or let 'ringtrain submit' find the number.
 #SBATCH --cpus-per-task=4
 #SBATCH --time=04:00:00
-# Shortly before the time limit: save, queue again, and go on in the same log.
+# Shortly before the time limit: save, requeue, and resume with the same log.
 #SBATCH --signal=B:USR2@120
 #SBATCH --requeue
 #SBATCH --open-mode=append

@@ -7,7 +7,7 @@ import math
 from statistics import NormalDist
 
 LOG_DEVIATION = 0.6
-# Multiples of 8, which PyTorch's attention kernels want of a padding mask.
+# Multiples of 8, because PyTorch's attention kernels need that of a padding mask.
 BUCKET_WIDTHS = (16, 24, 32, 40, 48, 56, 64, 80, 96, 128, 256)
 BATCHES_PER_CYCLE = 32
 

@@ -53,7 +53,7 @@ TEST(ScalingPlan, RefusesWhatItCannotMeasure) {
   EXPECT_THAT([&] { plan({{}, Scaling::weak, 32}, hosts); }, refuses("no effect"));
 }
 
-/// Two ranks take 100 ms a step, and four take `seconds`, of which the third computes for 110 ms.
+/// Two ranks take 100 ms per step, and four take `seconds`, of which the third computes for 110 ms.
 ScalingResult measured(double seconds, const std::vector<std::string>& hosts = nodes_of(2, 2)) {
   ScalingResult result{.settings = {{"workload", "transformer_small"}, {"precision", "fp32"}},
                        .points = plan({{2, 4}, Scaling::weak}, hosts)};

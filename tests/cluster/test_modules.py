@@ -125,7 +125,7 @@ def test_a_cuda_loaded_after_ours_is_really_loaded_and_is_reported(module_shell,
     swap = f"but CUDA/{release} is loaded"
 
     report = Report(shell.run("ringtrain doctor --json"))
-    cure = report.find("modules", "warning", "pins CUDA/.", swap)["cure"]
+    fix = report.find("modules", "warning", "pins CUDA/.", swap)["cure"]
     report.find("libraries", "warning", "built with CUDA", f"{release}.0", tmp_path / "lib")
 
     settings = emulator(runtime_version=release.replace(".", "") + "0")
@@ -135,5 +135,5 @@ def test_a_cuda_loaded_after_ours_is_really_loaded_and_is_reported(module_shell,
     assert swap in warnings
     assert f"but {release}.0 is loaded from" in warnings
 
-    cured = Report(shell.run(f"{cure.split('`')[1]}; ringtrain doctor --json"))
-    assert not cured.of("modules", "warning") + cured.of("libraries", "warning")
+    fixed = Report(shell.run(f"{fix.split('`')[1]}; ringtrain doctor --json"))
+    assert not fixed.of("modules", "warning") + fixed.of("libraries", "warning")

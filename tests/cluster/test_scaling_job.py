@@ -8,7 +8,7 @@ SHORT = "--workload=mnist_cnn --warmup=1 --steps=3"
 def test_the_script_fills_the_nodes_in_turn_and_a_slowed_cluster_fails_its_job(cluster, user):
     script = "$RINGTRAIN_ROOT/share/ringtrain/slurm/scaling.sbatch"
     job = cluster.job(user.run(f"sbatch {script} {SHORT}"))
-    assert "Strong scaling: 64 images in all" in job.wait()
+    assert "Strong scaling: 64 images in total" in job.wait()
     folder = user.folder / f"scaling-{job.id}"
     result = json.loads((folder / "scaling.json").read_text())
     weak = [point for point in result["points"] if point["mode"] == "weak"]

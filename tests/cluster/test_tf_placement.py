@@ -150,7 +150,7 @@ def test_two_jobs_on_the_same_nodes_get_different_ports(cluster, login):
     assert len({task["address"] for job in jobs for task in tasks_in(job.log())}) == 8
 
 
-# On n1, takes the first two ports of the meeting that the error describes, and then runs a command.
+# On n1, takes the first two ports of the rendezvous that the error describes, then runs a command.
 # One server says something else and the other nothing; neither may be sent a byte.
 STRANGERS = """
 import re, socket, subprocess, sys, threading
@@ -173,9 +173,9 @@ assert heard and not any(heard), heard
 """
 
 
-def test_the_tasks_meet_although_other_programs_have_their_first_ports(login):
-    chair = quoted("/usr/bin/python3", "-c", STRANGERS, RINGTRAIN)
-    task = f"""if [ $SLURM_PROCID = 0 ]; then exec {chair} "$@"; fi
+def test_the_rendezvous_works_although_other_programs_have_its_first_ports(login):
+    rank_0 = quoted("/usr/bin/python3", "-c", STRANGERS, RINGTRAIN)
+    task = f"""if [ $SLURM_PROCID = 0 ]; then exec {rank_0} "$@"; fi
 until [ -e ready ]; do sleep 0.1; done; exec "$@" """
     result = login.run(f"srun -K -N2 sh -c {quoted(task)} sh {probe()}")
     assert column(tasks_in(result.stdout), "host") == ["n1", "n2"]
@@ -183,7 +183,7 @@ until [ -e ready ]; do sleep 0.1; done; exec "$@" """
 
 def test_a_task_that_never_comes_ends_the_step(login):
     # srun may lose its connection to a task that exits at once, and then kills the other.
-    meet = f"{RINGTRAIN} tf-config --stall_timeout=1"
-    task = f"if [ $SLURM_PROCID = 1 ]; then sleep 3; else {meet}; fi"
+    tf_config = f"{RINGTRAIN} tf-config --stall_timeout=1"
+    task = f"if [ $SLURM_PROCID = 1 ]; then sleep 3; else {tf_config}; fi"
     result = login.run(f"srun -N2 sh -c {quoted(task)}", status=1)
     assert "rank 1 of 2 did not arrive" in result.stderr

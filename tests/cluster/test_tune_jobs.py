@@ -28,7 +28,7 @@ def test_tensor2tensors_command_lines_run_as_jobs_on_two_nodes(login, tmp_path, 
     assert study["best"]["hparams"].items() <= record["hparams"].items()
 
 
-def test_a_study_goes_on_with_no_process_of_the_users(cluster, login, tmp_path):
+def test_a_study_continues_with_no_process_of_the_users(cluster, login, tmp_path):
     script = f"""
         cd {tmp_path}; touch running-$id; ls running-* | wc -l >>crowd
         while [ ! -e go ]; do sleep 0.1; done

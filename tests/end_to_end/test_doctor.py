@@ -52,7 +52,7 @@ def test_a_fault_on_one_rank_names_it_and_fails_the_job(tmp_path):
 
 def test_more_threads_than_cores_is_a_warning(tmp_path):
     report = doctor(tmp_path, CPU, env={"OMP_NUM_THREADS": os.cpu_count() + 1})
-    report.find("cores", "warning", "take turns", "Unset OMP_NUM_THREADS")
+    report.find("cores", "warning", "oversubscribed", "Unset OMP_NUM_THREADS")
 
 
 def test_cores_that_mpirun_leaves_idle_are_a_warning(tmp_path):

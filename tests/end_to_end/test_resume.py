@@ -30,7 +30,7 @@ def test_resuming_across_an_epochs_end_gives_the_same_bits(text, optimizer):
     assert broken.losses() == whole.losses()
 
 
-def test_another_rank_count_goes_on_with_the_same_batches(text):
+def test_another_rank_count_resumes_with_the_same_batches(text):
     whole, moved = text("whole"), text("moved")
     per_rank = "global_batch_size=0,batch_size=30"
     whole.train("--train_steps=12", EVERY_STEP, hparams=per_rank, ranks=2)
@@ -148,14 +148,14 @@ def test_a_damaged_checkpoint_is_reported_and_the_one_before_is_used(images):
     hit = images()
     flags = ["--train_steps=6", "--save_checkpoints_steps=3"]
     hit.train(*flags)
-    sound = hit.arrays()
+    intact = hit.arrays()
     hit.checkpoint(6).write_bytes(hit.checkpoint(6).read_bytes()[:-100])
     assert json.loads(ringtrain("eval", "--output_dir", hit.folder, "--json").stdout)["step"] == 3
 
     result = hit.train(*flags, ranks=1)
-    assert "passing over the damaged checkpoint-6.h5" in result.stderr
+    assert "skipping the damaged checkpoint-6.h5" in result.stderr
     assert f"resuming from {hit.checkpoint(3)}" in result.stderr
-    assert hit.arrays() == sound
+    assert hit.arrays() == intact
     assert (hit.folder / "checkpoint-6.h5.damaged").exists()
 
     for step in (3, 6):

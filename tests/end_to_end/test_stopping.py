@@ -57,7 +57,7 @@ def test_an_evaluation_that_a_stop_cut_short_is_made_up(images):
     assert [line["step"] for line in stopped.metrics("eval")] == [1, 2]
 
 
-def test_a_stopped_rank_is_named_with_the_way_to_go_on(images):
+def test_a_stopped_rank_is_named_with_the_way_to_resume(images):
     stalled = images()
     stalled.train("--train_steps=1")
     with stalled.training(ENDLESS, NO_SAVES, "--stall_timeout=10", ranks=3) as launcher:

@@ -86,7 +86,7 @@ def test_the_best_flags_reproduce_the_best_trial_and_a_loss_is_minimised(mnist, 
 
 
 @pytest.mark.parametrize(
-    ("flag", "cure"),
+    ("flag", "fix"),
     [
         ("--autotune_objective=metrics-image_mnist/acuracy", "metrics-image_mnist/accuracy_top5"),
         ("--autotune_objective=metrics-other/accuracy", "metrics-image_mnist/accuracy"),
@@ -96,11 +96,11 @@ def test_the_best_flags_reproduce_the_best_trial_and_a_loss_is_minimised(mnist, 
         ("--trian_steps=1", "--train_steps"),
     ],
 )
-def test_a_wrong_study_is_refused_before_its_first_trial(mnist, tmp_path, flag, cure):
+def test_a_wrong_study_is_refused_before_its_first_trial(mnist, tmp_path, flag, fix):
     result = ringtrain(
         *mnist, "--autotune_objective=accuracy", "--autotune_max_trials=7", flag, status=2
     )
-    assert (cure or "has 8 points") in result.stderr
+    assert (fix or "has 8 points") in result.stderr
     assert not (tmp_path / "study").exists()
 
 
@@ -182,7 +182,7 @@ def test_kills_and_a_torn_record_still_end_with_exactly_the_trials_asked_for(tmp
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
-def test_ctrl_c_saves_the_trials_and_the_same_command_goes_on(mnist, tmp_path, ranks):
+def test_ctrl_c_saves_the_trials_and_the_same_command_resumes(mnist, tmp_path, ranks):
     mnist += [f"--worker_gpu={ranks}", "--device=cpu"]
     arguments = [
         *mnist,
@@ -197,7 +197,7 @@ def test_ctrl_c_saves_the_trials_and_the_same_command_goes_on(mnist, tmp_path, r
             log = tmp_path / "study/trial-1/trial.log"
             wait_until(
                 lambda log=log, start=start: log.exists()
-                and log.read_text().count("images a step") == start,
+                and log.read_text().count("images per step") == start,
                 "training",
             )
             controller.send_signal(signal.SIGINT)
@@ -271,7 +271,7 @@ def test_parallel_trials_get_gpus_of_their_own(tmp_path):
     assert sorted((tmp_path / "gpus").read_text().split()) == ["4,5", "6,7"]
 
 
-def test_a_version_1_study_opens_and_goes_on(tmp_path):
+def test_a_version_1_study_opens_and_resumes(tmp_path):
     shutil.copytree(SOURCE / "tests/formats/version-1-study", tmp_path / "study")
     then = records(tmp_path / "study")
     arguments = script_study(tmp_path, "report $x", "--autotune_max_trials=4")

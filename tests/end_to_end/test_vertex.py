@@ -75,7 +75,7 @@ def test_a_tpu_is_for_a_users_own_command():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "cure"),
+    ("arguments", "fix"),
     [
         ([*TRAIN, "--use_tpu"], "no TPU backend"),
         ([*TRAIN, "--worker_gpu=4", "--cloud_mlengine_master_type=standard_v100"], "has 1 GPU"),
@@ -89,8 +89,8 @@ def test_a_tpu_is_for_a_users_own_command():
         (["--use_tpu", "--cloud_mlengine_master_type=n1-standard-8", "--", "python"], "has no TPU"),
     ],
 )
-def test_what_cannot_work_is_refused_before_anything_is_sent(gcloud, arguments, cure):
-    assert cure in gcloud(*arguments, status=2)
+def test_what_cannot_work_is_refused_before_anything_is_sent(gcloud, arguments, fix):
+    assert fix in gcloud(*arguments, status=2)
 
 
 def test_a_usr_dir_travels_beside_the_output_and_settings_are_passed_on(gcloud, tmp_path):

@@ -103,7 +103,7 @@ bool check_host_list(std::string_view list) {
   if (!accepted([&] { hosts = expand_host_list(list); })) return false;
   require(std::ssize(hosts) <= max_listed_hosts, "a list gave too many hosts");
   for (const std::string& host : hosts) {
-    require(!host.empty() && host.size() <= longest_host_name, "a name has a wrong length");
+    require(!host.empty() && host.size() <= max_host_name_length, "a name has a wrong length");
     require(host.find_first_of("[], ") == std::string::npos, "a name holds a list's syntax");
   }
   require(expand_host_list(join(hosts, ",")) == hosts, "plain names do not expand to themselves");

@@ -21,7 +21,7 @@ class Report:
         ]
 
     def find(self, check, verdict, *words):
-        """The one finding of this kind whose message and cure have all these words."""
+        """The one finding of this kind whose message and fix have all these words."""
         matches = [
             finding
             for finding in self.of(check, verdict)

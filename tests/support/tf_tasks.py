@@ -14,7 +14,7 @@ PROBE_COMMAND = ("/usr/bin/python3", "-ISc", PROBE)
 
 
 def tasks_in(output):
-    """The probes' reports by rank, once it is checked that they describe one sound cluster."""
+    """The probes' reports by rank, once it is checked that they describe one valid cluster."""
     lines = [line for line in output.splitlines() if line.startswith("{")]
     tasks = sorted(map(json.loads, lines), key=lambda task: task["rank"])
     assert [task["rank"] for task in tasks] == list(range(len(lines))), output

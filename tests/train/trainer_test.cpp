@@ -55,9 +55,9 @@ TEST(Trainer, AveragesOverTokensAndNotOverRanksOrPasses) {
   // The label has a probability of exp(-4) after token 1, and of 1 after token 2.
   const std::vector<float> logits{0, 0, 0, std::log(std::exp(4.0F) - 1), 40, 0};
   const float pull = (1 - std::exp(-4.0F)) / 4;
-  for (const auto& [ranks, passes] : {std::pair{1, 1}, {2, 1}, {1, 2}, {2, 3}}) {
+  for (const auto& [ranks, micro_batches] : {std::pair{1, 1}, {2, 1}, {1, 2}, {2, 3}}) {
     run_on_threads(ranks, [&](Communicator& communicator) {
-      Rank rank(communicator, sentences, {.total = 4, .passes = passes});
+      Rank rank(communicator, sentences, {.total = 4, .micro_batches = micro_batches});
       rank.set_weights(logits);
       rank.trainer.step();
       const Totals totals = rank.trainer.take_totals();
@@ -174,10 +174,10 @@ TEST(DistributedOptimizer, SumsEarlyBucketsWhileTheBackwardPassGoesOn) {
 TEST(Batching, AResumedRunKeepsItsTotalAndEachRanksLoad) {
   const Batching fresh = Batching::from(training_hparams(), 4);
   EXPECT_EQ(fresh.total, 256);
-  EXPECT_EQ(fresh.passes, 1);
+  EXPECT_EQ(fresh.micro_batches, 1);
   const Batching resumed = Batching::from(training_hparams(), 3, fresh.total);
   EXPECT_EQ(resumed.total, 256);
-  EXPECT_EQ(resumed.passes, 2);
+  EXPECT_EQ(resumed.micro_batches, 2);
 }
 
 }  // namespace

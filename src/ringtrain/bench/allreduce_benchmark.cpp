@@ -16,9 +16,10 @@
 namespace ringtrain {
 namespace {
 
-// Ranks do not leave a barrier at one instant, which would swamp a short all-reduce. So a round has
-// up to this many, one after the other, each on its own part of this much memory.
-constexpr int64_t max_in_a_round = 32;
+// Ranks do not leave a barrier at the same instant, and that skew would dominate a short
+// all-reduce. So a round runs up to max_per_round all-reduces back to back, each on its own part of
+// a buffer of round_bytes.
+constexpr int64_t max_per_round = 32;
 constexpr int64_t round_bytes = 256 << 10;
 
 /// The rounds of one buffer, for any size that fits.
@@ -28,10 +29,10 @@ class Rounds {
       : settings_(settings),
         backend_(backend),
         communicator_(communicator),
-        each_(static_cast<int64_t>(size_of(settings.dtype))),
-        buffer_(
-            allocate_for_exchange(backend, communicator, settings.device.allreduce, settings.dtype,
-                                  std::max(settings.max_bytes, round_bytes) / each_, "the buffer")),
+        element_bytes_(static_cast<int64_t>(size_of(settings.dtype))),
+        buffer_(allocate_for_exchange(
+            backend, communicator, settings.device.allreduce, settings.dtype,
+            std::max(settings.max_bytes, round_bytes) / element_bytes_, "the buffer")),
         exchange_(make_gradient_exchange(settings.device.allreduce, backend, communicator)),
         known_{KnownSum(settings.dtype, communicator.rank(), communicator.size(), 0),
                KnownSum(settings.dtype, communicator.rank(), communicator.size(), 1)} {
@@ -43,7 +44,7 @@ class Rounds {
   AllreduceTiming measure(int64_t count) {
     count_ = count;
     spacing_ = round_up(count, 64);
-    in_a_round_ = std::clamp<int64_t>(round_bytes / each_ / spacing_, 1, max_in_a_round);
+    per_round_ = std::clamp<int64_t>(round_bytes / element_bytes_ / spacing_, 1, max_per_round);
     wrong_ = 0;
     std::vector<double> ours;
     std::vector<double> theirs;
@@ -69,13 +70,14 @@ class Rounds {
   double time_ours(const KnownSum& known) {
     const bool on_cpu = backend_.info().host_memory;
     const Tensor& reachable = on_cpu ? buffer_ : on_host_;
-    const Shape used{(in_a_round_ - 1) * spacing_ + count_};
+    const Shape used{(per_round_ - 1) * spacing_ + count_};
     const auto copy = [&](const Tensor& from, const Tensor& to) {
       if (on_cpu) return;
       backend_.copy(from.slice(0, used), to.slice(0, used), Stream::compute);
       synchronize(backend_);
     };
-    const std::string label = concat("the all-reduce of ", counted(count_ * each_, "byte"));
+    const std::string label =
+        concat("the all-reduce of ", counted(count_ * element_bytes_, "byte"));
     for (const Tensor& part : parts_of(reachable)) known.fill(part);
     copy(on_host_, buffer_);
     const double seconds = time_each(buffer_, [&](const Tensor& part) {
@@ -99,32 +101,32 @@ class Rounds {
 
   double time_each(const Tensor& memory, const std::function<void(const Tensor&)>& allreduce) {
     const std::vector<Tensor> parts = parts_of(memory);
-    // A rank that waited long at the first may have been napping.
+    // Two barriers, because a rank that waited long at the first may have been asleep.
     for (int twice = 0; twice < 2; ++twice) communicator_.barrier("the start of a round");
     const Stopwatch watch;
     for (const Tensor& part : parts) allreduce(part);
-    return watch.seconds() / static_cast<double>(in_a_round_);
+    return watch.seconds() / static_cast<double>(per_round_);
   }
 
   std::vector<Tensor> parts_of(const Tensor& memory) const {
-    std::vector<Tensor> parts(static_cast<size_t>(in_a_round_));
-    for (int64_t at = 0; at < in_a_round_; ++at) parts[at] = memory.slice(at * spacing_, {count_});
+    std::vector<Tensor> parts(static_cast<size_t>(per_round_));
+    for (int64_t at = 0; at < per_round_; ++at) parts[at] = memory.slice(at * spacing_, {count_});
     return parts;
   }
 
   const AllreduceBenchmarkSettings& settings_;
   Backend& backend_;
   Communicator& communicator_;
-  int64_t each_;  ///< The bytes of an element
+  int64_t element_bytes_;  ///< The bytes of an element
   Tensor buffer_;
   Tensor on_host_;
   std::unique_ptr<GradientExchange> exchange_;
-  /// Rounds take them in turn, so that none can pass with the result of the one before.
+  /// Rounds alternate between the two, so that a stale result from the previous round is detected.
   std::array<KnownSum, 2> known_;
 
   int64_t count_ = 0;
   int64_t spacing_ = 0;
-  int64_t in_a_round_ = 1;
+  int64_t per_round_ = 1;
   int64_t wrong_ = 0;
 };
 

@@ -17,14 +17,14 @@ struct AllreduceBenchmarkSettings {
   DeviceSettings device;
 };
 
-/// One size. A round's time is that of its slowest rank.
+/// The result for one message size. A round's time is that of its slowest rank.
 struct AllreduceTiming {
   int64_t count = 0;
   DType dtype = DType::fp32;
   int ranks = 1;
   double seconds = 0;                 ///< The median
-  std::optional<double> mpi_seconds;  ///< That of MPI_Allreduce
-  int64_t wrong = 0;                  ///< Elements, over all ranks and rounds
+  std::optional<double> mpi_seconds;  ///< The median time of MPI_Allreduce
+  int64_t wrong = 0;                  ///< Wrong elements, over all ranks and rounds
 
   int64_t bytes() const { return count * static_cast<int64_t>(size_of(dtype)); }
   // In GB/s, as nccl-tests defines them.

@@ -8,7 +8,7 @@
 namespace ringtrain {
 namespace {
 
-/// A prime, so that a misplaced segment shows.
+/// The period is prime, so that a misplaced segment is detected.
 constexpr size_t period = 1021;
 
 template <class Element>

@@ -95,11 +95,11 @@ class ScalingRun {
       try {
         work(*part);
       } catch (const std::exception& error) {
-        // Unwinding would free the part, which takes all of its ranks.
+        // Unwinding would free the sub-communicator, which is a collective call.
         part->abort(concat(describe_this_process(), ": ", error.what()), exit_code_of(error));
       }
     } else {
-      job_.set_stall_timeout(0);  // The ranks at work watch each other.
+      job_.set_stall_timeout(0);  // The active ranks detect each other's stalls.
     }
     job_.barrier(point.describe());
     job_.set_stall_timeout(settings_.device.stall_timeout);
@@ -121,7 +121,8 @@ class ScalingRun {
     const std::vector<double> all = of_every_rank({alone}, part);
     for (size_t rank = 0; rank < all.size(); ++rank)
       point.by_rank[rank].compute_seconds = all[rank];
-    point.gemm_flops_per_second = measure_ceiling(device_, settings_.device.compute_type(), part);
+    point.gemm_flops_per_second =
+        measure_peak_gemm_rate(device_, settings_.device.compute_type(), part);
   }
 
   void time_together(ScalingPoint& point, Communicator& part) {
@@ -143,8 +144,9 @@ class ScalingRun {
     return std::llround(std::clamp(seconds_wanted / step, 5.0, 1000.0));
   }
 
-  // All ranks at once, so that they contend for memory and power as they do in training. Each takes
-  // the largest share, so that their times can be compared.
+  // Times each rank's step without communication. All ranks run at once, so that they compete for
+  // memory and power as they do in training. Each takes the largest share of the batch, so that
+  // their times can be compared.
   double time_alone(const ScalingPoint& point, Communicator& part) const {
     const int64_t each = workload_.item_multiple();
     const int64_t share = each * divide_up(point.global_batch_size / each, point.ranks);

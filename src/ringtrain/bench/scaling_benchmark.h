@@ -17,8 +17,8 @@ struct ScalingSettings {
   double tolerance = 0.1;
 };
 
-/// Times a workload on more and more of the job's ranks, while the others rest. Every rank keeps
-/// its device and threads throughout. Only rank 0 gets the result, and writes the files.
+/// Times a workload on growing subsets of the job's ranks, while the other ranks are idle. Every
+/// rank keeps its device and threads throughout. Only rank 0 gets the result and writes the files.
 std::optional<ScalingResult> benchmark_scaling(const ScalingSettings& settings,
                                                Communicator& communicator);
 

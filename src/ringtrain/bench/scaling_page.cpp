@@ -63,11 +63,11 @@ Html efficiency_plot(const ScalingResult& result) {
                          against_ideal(result, percent));
 }
 
-Html ceiling_plot(const ScalingResult& result) {
+Html peak_gemm_rate_plot(const ScalingResult& result) {
   std::vector<Series> series;
   add_series(series, result,
-             [](const ScalingPoint& point) { return 100 * point.share_of_ceiling(); });
-  return plot_over_ranks(result, "Share of the matrix-product ceiling",
+             [](const ScalingPoint& point) { return 100 * point.share_of_peak_gemm_rate(); });
+  return plot_over_ranks(result, "Share of the peak GEMM rate",
                          {.label = "%", .ticks = {0, 20, 40, 60, 80, 100}}, series);
 }
 
@@ -79,7 +79,7 @@ Html step_plot(const ScalingResult& result, Scaling mode) {
     layers[0].values.push_back(1e3 * point.compute_seconds());
     layers[1].values.push_back(1e3 * point.exposed_seconds());
   }
-  return bar_plot(concat("A step, in ", name_of(mode), " scaling"), "ranks", bars, "ms", layers);
+  return bar_plot(concat("Step time in ", name_of(mode), " scaling"), "ranks", bars, "ms", layers);
 }
 
 Html rank_plot(const ScalingPoint& point) {
@@ -92,7 +92,7 @@ Html rank_plot(const ScalingPoint& point) {
     layers[0].values.push_back(is_slowest ? 0 : 1e3 * time.compute_seconds);
     layers[1].values.push_back(is_slowest ? 1e3 * time.compute_seconds : 0);
   }
-  return bar_plot("Compute, in " + point.describe(), "rank (host)", bars, "ms", layers);
+  return bar_plot("Compute time in " + point.describe(), "rank (host)", bars, "ms", layers);
 }
 
 Html settings_section(const ScalingResult& result, const ScalingPoint& largest) {
@@ -117,14 +117,13 @@ std::string ScalingResult::html() const {
     plots += step_plot(*this, mode);
     tables += element("h2", heading(mode)) + html_table(table(mode));
   }
-  plots += ceiling_plot(*this) + rank_plot(largest);
+  plots += peak_gemm_rate_plot(*this) + rank_plot(largest);
   const Html key = element(
       "p",
-      "Efficiency is a rank's throughput against that in the first row. The ceiling is a rank's "
-      "rate on a large matrix product. Compute is the slowest rank's step when ranks exchange "
-      "nothing, "
-      "and exposed communication is the rest of a step. The slowest rank is set against the median "
-      "one.");
+      "Efficiency is the throughput per rank, relative to the first row. The peak GEMM rate is a "
+      "rank's FLOP/s in a large GEMM. Compute is the slowest rank's step time without "
+      "communication, and exposed communication is the rest of a step. The slowest rank is "
+      "compared with the median rank.");
   return html_page("Scaling of " + settings.at("workload"),
                    concat(grouped(parameters), " parameters in ", settings.at("precision"), " on ",
                           device, ". Measured by ringtrain ", version, " on ", date, '.'),

@@ -57,7 +57,7 @@ std::vector<ScalingPoint> plan_scaling(const ScalingRequest& request, const Work
   const int64_t shared = request.global_batch_size.value_or(workload.items_per_rank() * counts[0]);
   if (shared % workload.item_multiple() != 0) {
     refuse("--global_batch_size counts tokens, and must be a multiple of this workload's ",
-           workload.sequence_length, " a sequence.");
+           workload.sequence_length, " tokens per sequence.");
   }
 
   std::vector<ScalingPoint> points;

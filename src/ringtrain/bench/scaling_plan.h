@@ -12,12 +12,12 @@ namespace ringtrain {
 struct ScalingRequest {
   /// Ascending. If empty, the ranks double until a node is full, and then the nodes do.
   std::vector<int> ranks;
-  std::optional<Scaling> mode;  ///< Or both
-  /// Of strong scaling; by default that of weak scaling at the fewest ranks.
+  std::optional<Scaling> mode;  ///< If absent, both modes are measured.
+  /// The batch for strong scaling. The default is that of weak scaling at the smallest rank count.
   std::optional<int64_t> global_batch_size;
 };
 
-/// "4,1,2" as 1, 2 and 4.
+/// Parses "4,1,2" as 1, 2 and 4.
 std::vector<int> parse_rank_counts(const std::string& text);
 
 /// The first `count` ranks, in ascending order, when the nodes are filled in turn.

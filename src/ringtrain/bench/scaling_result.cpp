@@ -19,7 +19,7 @@ std::string signed_percent(double share) {
 
 std::string milliseconds(double seconds) { return fixed(1e3 * seconds, 2); }
 
-/// To the right, but for the last column, which is text.
+/// Aligns the columns to the right, except the last one, which is text.
 std::string aligned(const std::vector<std::vector<std::string>>& rows) {
   std::vector<std::string> lines(rows.size());
   const size_t last = rows[0].size() - 1;
@@ -45,7 +45,7 @@ Json json_of(const ScalingPoint& point, double efficiency) {
             {"efficiency", efficiency},
             {"flops_per_step", point.flops_per_step},
             {"gemm_flops_per_second", point.gemm_flops_per_second},
-            {"share_of_ceiling", point.share_of_ceiling()},
+            {"share_of_ceiling", point.share_of_peak_gemm_rate()},
             {"compute_seconds", point.compute_seconds()},
             {"exposed_communication_seconds", point.exposed_seconds()},
             {"slowest_rank", point.slowest().rank},
@@ -78,7 +78,8 @@ double ScalingPoint::slowest_lag() const {
   return sorted.back().compute_seconds / sorted[(sorted.size() - 1) / 2].compute_seconds - 1;
 }
 
-// Alone a rank may take longer: by noise, or because it then updates every weight itself.
+// Without communication a rank may take longer, through noise or because it then updates every
+// weight itself.
 double ScalingPoint::compute_seconds() const {
   return std::min(slowest().compute_seconds, step_seconds);
 }
@@ -119,15 +120,15 @@ std::string ScalingResult::verdict() const {
 std::string ScalingResult::heading(Scaling mode) const {
   const ScalingPoint& first = *std::ranges::find(points, mode, &ScalingPoint::mode);
   if (mode == Scaling::strong) {
-    return concat("Strong scaling: ", grouped(first.global_batch_size), ' ', unit, " in all");
+    return concat("Strong scaling: ", grouped(first.global_batch_size), ' ', unit, " in total");
   }
   return concat("Weak scaling: ", grouped(first.global_batch_size / first.ranks), ' ', unit,
-                " a rank");
+                " per rank");
 }
 
 std::vector<std::vector<std::string>> ScalingResult::table(Scaling mode) const {
   std::vector<std::vector<std::string>> rows{{"ranks", "nodes", unit + "/s", "efficiency",
-                                              "of ceiling", "step ms", "compute ms", "exposed ms",
+                                              "of peak GEMM", "step ms", "compute ms", "exposed ms",
                                               "slowest"}};
   constexpr int baseline_column = 3;
   if (tolerance) rows[0].insert(rows[0].begin() + baseline_column, "vs baseline");
@@ -135,7 +136,7 @@ std::vector<std::vector<std::string>> ScalingResult::table(Scaling mode) const {
     const std::string lag = point.ranks > 1 ? " " + signed_percent(point.slowest_lag()) : "";
     rows.push_back({concat(point.ranks), concat(point.nodes),
                     grouped(std::llround(point.items_per_second())), percent(efficiency(point)),
-                    percent(point.share_of_ceiling()), milliseconds(point.step_seconds),
+                    percent(point.share_of_peak_gemm_rate()), milliseconds(point.step_seconds),
                     milliseconds(point.compute_seconds()), milliseconds(point.exposed_seconds()),
                     describe_rank(point.slowest().rank, point.slowest().host) + lag});
     if (tolerance) {

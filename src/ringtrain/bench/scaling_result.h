@@ -8,13 +8,13 @@
 namespace ringtrain {
 
 enum class Scaling : uint8_t {
-  weak,    ///< Each rank has a batch of its own size
-  strong,  ///< The ranks share one batch
+  weak,    ///< The batch per rank is fixed
+  strong,  ///< The global batch is fixed
 };
 
 std::string name_of(Scaling mode);
 
-/// One rank's median step when it exchanges nothing, while the others do the same.
+/// One rank's median step time without communication, while the other ranks compute too.
 struct RankTime {
   int rank = 0;
   std::string host;
@@ -34,7 +34,8 @@ struct ScalingPoint {
   double gemm_flops_per_second = 0;
   std::vector<RankTime> by_rank;
   std::optional<double> baseline_items_per_second;
-  /// The share of the batch size that the steps held. Ragged sentences do not fill it exactly.
+  /// The fraction of the batch size that the steps filled. Sentences of varying length do not fill
+  /// it exactly.
   double batch_fill = 1;
 
   /// "weak scaling on 8 ranks (2 nodes)"
@@ -42,19 +43,21 @@ struct ScalingPoint {
   double items_per_second() const {
     return batch_fill * static_cast<double>(global_batch_size) / step_seconds;
   }
-  double share_of_ceiling() const { return flops_per_step / step_seconds / gemm_flops_per_second; }
+  double share_of_peak_gemm_rate() const {
+    return flops_per_step / step_seconds / gemm_flops_per_second;
+  }
   const RankTime& slowest() const;
-  /// How much longer the slowest rank computes than the median one, as a share.
+  /// How much longer the slowest rank computes than the median rank, as a fraction.
   double slowest_lag() const;
   /// These two add up to the step.
   double compute_seconds() const;
   double exposed_seconds() const { return step_seconds - compute_seconds(); }
-  /// Of the throughput; -0.1 is a tenth less than the baseline's.
+  /// The relative change in throughput: -0.1 means 10% less than the baseline.
   double change() const { return items_per_second() / baseline_items_per_second.value() - 1; }
 };
 
 struct ScalingResult {
-  /// What decides the speed, the machine apart. A baseline must have the same.
+  /// The settings that affect the speed. A baseline must have the same ones.
   std::map<std::string, std::string> settings;
   std::string device;  ///< Rank 0's processor or card
   std::string unit;    ///< "images" or "tokens"
@@ -65,13 +68,13 @@ struct ScalingResult {
   std::optional<double> tolerance;   ///< If there is a baseline
 
   std::vector<ScalingPoint> points_of(Scaling mode) const;
-  /// The throughput of a rank, against that at the fewest ranks.
+  /// The throughput per rank, relative to that at the smallest rank count.
   double efficiency(const ScalingPoint& point) const;
   /// Whether no point's throughput is further below the baseline's than the tolerance.
   bool passed() const;
   std::string verdict() const;
 
-  /// "Weak scaling: 64 images a rank"
+  /// "Weak scaling: 64 images per rank"
   std::string heading(Scaling mode) const;
   /// With a row of headings.
   std::vector<std::vector<std::string>> table(Scaling mode) const;

@@ -47,7 +47,7 @@ StepBenchmark benchmark_step(const StepBenchmarkSettings& settings, Communicator
           .items_per_second = training.items_per_step() / median(seconds),
           .peak_rss_mib = memory,
           .flops_per_step = training.flops_per_rank(),
-          .gemm_flops_per_second = measure_ceiling(device, compute, communicator)};
+          .gemm_flops_per_second = measure_peak_gemm_rate(device, compute, communicator)};
 }
 
 std::string StepBenchmark::json() const {
@@ -71,10 +71,10 @@ std::string StepBenchmark::text() const {
                 "  step         ", fixed(1e3 * step_seconds, 2), " ms (median), ",
                 fixed(1e3 * fastest_step_seconds, 2), " ms (fastest)\n",  //
                 "  throughput   ", grouped(std::llround(items_per_second)), " items/s\n",
-                "  arithmetic   ", fixed(rate / 1e9, 1), " GFLOP/s a rank, ",
-                fixed(100 * rate / gemm_flops_per_second, 0), "% of a large matrix product's ",
+                "  compute      ", fixed(rate / 1e9, 1), " GFLOP/s per rank, ",
+                fixed(100 * rate / gemm_flops_per_second, 0), "% of the peak GEMM rate of ",
                 fixed(gemm_flops_per_second / 1e9, 1), '\n',  //
-                "  peak memory  ", fixed(peak_rss_mib, 0), " MiB a rank");
+                "  peak memory  ", fixed(peak_rss_mib, 0), " MiB per rank");
 }
 
 }  // namespace ringtrain

@@ -23,9 +23,9 @@ struct StepBenchmark {
   double step_seconds = 0;  ///< The median
   double fastest_step_seconds = 0;
   double items_per_second = 0;
-  double peak_rss_mib = 0;           ///< Of the rank that used most
+  double peak_rss_mib = 0;           ///< The maximum over the ranks
   double flops_per_step = 0;         ///< Of one rank
-  double gemm_flops_per_second = 0;  ///< One rank's rate on a large product, all ranks at work
+  double gemm_flops_per_second = 0;  ///< The peak GEMM rate per rank, with all ranks busy
 
   std::string json() const;
   std::string text() const;

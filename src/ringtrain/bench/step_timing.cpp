@@ -20,8 +20,8 @@ class RandomSplit final : public Split {
   RandomSplit(const Workload& workload, int64_t items_per_step)
       : examples_(workload),
         is_text_(std::holds_alternative<TextFeatures>(workload.features)),
-        // An epoch's short last step would pass for the fastest. So an epoch is made of whole
-        // batches or, if their sizes vary, is too long to end.
+        // An epoch's short last step would be mistaken for the fastest one. So an epoch consists of
+        // whole batches, or is too long to end if the batch sizes vary.
         size_(workload.ragged ? 1 << 30 : 1000 * (items_per_step / workload.item_multiple())) {}
 
   int64_t size() const override { return size_; }
@@ -49,7 +49,7 @@ std::unique_ptr<Model> make_model(const Workload& workload) {
   return models().at(set_of(workload).model).make(set_of(workload).hparams, workload.features);
 }
 
-double time_product(int64_t side, Backend& backend, DType compute, Communicator& communicator) {
+double time_gemm(int64_t side, Backend& backend, DType compute, Communicator& communicator) {
   RandomStream random(0);
   std::vector<float> values(static_cast<size_t>(side * side));
   for (float& value : values) value = static_cast<float>(random.uniform() - 0.5);
@@ -59,7 +59,7 @@ double time_product(int64_t side, Backend& backend, DType compute, Communicator&
   for (const Tensor& operand : {product.input, product.weight}) {
     backend.convert(to_device(backend, values, operand.shape()), 1, {operand});
   }
-  communicator.barrier("the matrix-product ceiling");
+  communicator.barrier("measuring the peak GEMM rate");
   std::vector<double> seconds(10);
   for (double& taken : seconds) {
     const Stopwatch watch;
@@ -77,10 +77,11 @@ RandomTraining::RandomTraining(const Workload& workload, int64_t items, Backend&
     : replica_(backend, make_model(workload), settings.compute_type(), /*seed=*/0,
                training_memory(backend, communicator, settings)),
       examples_(std::make_unique<RandomSplit>(workload, items)),
-      trainer_(replica_, communicator, *examples_,
-               {{.total = items,
-                 .passes = divide_up(items, workload.items_per_rank() * communicator.size())}},
-               OptimizerSettings(set_of(workload).hparams), settings),
+      trainer_(
+          replica_, communicator, *examples_,
+          {{.total = items,
+            .micro_batches = divide_up(items, workload.items_per_rank() * communicator.size())}},
+          OptimizerSettings(set_of(workload).hparams), settings),
       ranks_(communicator.size()) {
   const RandomExamples sample(workload);
   const std::vector<int64_t> batch = sample.batch_from(0);
@@ -100,17 +101,17 @@ std::vector<double> RandomTraining::time_steps(int64_t count) {
   return seconds;
 }
 
-double measure_ceiling(const OpenDevice& device, DType compute, Communicator& communicator) {
+double measure_peak_gemm_rate(const OpenDevice& device, DType compute, Communicator& communicator) {
   if (device.backend->info().host_memory) {
     constexpr int64_t side = 1024;
     const auto library = make_cpu_backend({.threads = device.threads}, CpuGemms::onednn);
-    return 2 * std::pow(side, 3) / time_product(side, *library, compute, communicator);
+    return 2 * std::pow(side, 3) / time_gemm(side, *library, compute, communicator);
   }
-  // A GPU needs the largest product to reach its rate, but an emulated one would take minutes.
-  constexpr double longest_seconds = 0.25;
+  // A GPU needs the largest GEMM to reach its peak rate, but an emulated one would take minutes.
+  constexpr double max_seconds = 0.25;
   for (int64_t side = 256;; side *= 4) {
-    const double seconds = time_product(side, *device.backend, compute, communicator);
-    if (side == 4096 || 64 * seconds > longest_seconds) return 2 * std::pow(side, 3) / seconds;
+    const double seconds = time_gemm(side, *device.backend, compute, communicator);
+    if (side == 4096 || 64 * seconds > max_seconds) return 2 * std::pow(side, 3) / seconds;
   }
 }
 

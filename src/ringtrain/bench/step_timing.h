@@ -4,14 +4,14 @@
 #include "ringtrain/parallel/open_device.h"
 #include "ringtrain/train/trainer.h"
 
-/// What `bench train` and `bench scaling` measure with.
+/// The timing code that `bench train` and `bench scaling` share.
 namespace ringtrain {
 
 /// The step that `train` runs, on a workload's random data.
 class RandomTraining {
  public:
   /// `items` are the images or target tokens of a step, on all ranks together. A rank whose share
-  /// exceeds the workload's batch takes it in several passes.
+  /// exceeds the workload's batch splits it into micro-batches.
   RandomTraining(const Workload& workload, int64_t items, Backend& backend,
                  Communicator& communicator, const DeviceSettings& settings);
 
@@ -19,9 +19,9 @@ class RandomTraining {
   std::vector<double> time_steps(int64_t count);
 
   int64_t parameters() const { return replica_.parameters().count(); }
-  /// On all ranks together, as the mean of the steps that were timed last.
+  /// The items per step on all ranks together, averaged over the last call of time_steps().
   double items_per_step() const { return items_per_step_; }
-  /// Of such a step, as the mean of the ranks.
+  /// The FLOPs of such a step, averaged over the ranks.
   double flops_per_rank() const { return flops_per_item_ * items_per_step_ / ranks_; }
 
  private:
@@ -33,7 +33,7 @@ class RandomTraining {
   double items_per_step_ = 0;
 };
 
-/// The FLOP/s of the slowest rank on a large product of oneDNN or cuBLAS, with all ranks at work.
-double measure_ceiling(const OpenDevice& device, DType compute, Communicator& communicator);
+/// The FLOP/s of the slowest rank in a large oneDNN or cuBLAS GEMM, with all ranks busy.
+double measure_peak_gemm_rate(const OpenDevice& device, DType compute, Communicator& communicator);
 
 }  // namespace ringtrain

@@ -11,7 +11,7 @@ namespace ringtrain {
 namespace {
 
 /// Newest first.
-std::vector<FoundCheckpoint> newest_sound(const Path& run, int64_t count, Log& log) {
+std::vector<FoundCheckpoint> newest_valid(const Path& run, int64_t count, Log& log) {
   std::vector<FoundCheckpoint> found;
   const std::map<int64_t, Path> all = list_checkpoints(run);
   for (const auto& [step, path] : std::views::reverse(all)) {
@@ -21,7 +21,7 @@ std::vector<FoundCheckpoint> newest_sound(const Path& run, int64_t count, Log& l
     } catch (const UnusableFile&) {
       throw;
     } catch (const InputError& damage) {
-      log.warn("passing over the damaged ", path.filename().string(), ": ", damage.what());
+      log.warn("skipping the damaged ", path.filename().string(), ": ", damage.what());
     }
   }
   if (found.empty())
@@ -32,11 +32,12 @@ std::vector<FoundCheckpoint> newest_sound(const Path& run, int64_t count, Log& l
 }  // namespace
 
 Path average_checkpoints(const Path& run, int64_t count, const Path& destination, Log& log) {
-  const std::vector<FoundCheckpoint> sources = newest_sound(run, count, log);
+  const std::vector<FoundCheckpoint> sources = newest_valid(run, count, log);
   if (std::error_code missing;
       exists(destination / "run.json", missing) || equivalent(run, destination, missing)) {
     refuse(destination.string(),
-           " is a run's own folder, whose checkpoints must stay. Give the average another.");
+           " is a run's own folder, whose checkpoints must stay. Write the average to another "
+           "folder.");
   }
   const RunState& newest = sources[0].state;
   std::vector<Hdf5File> files;

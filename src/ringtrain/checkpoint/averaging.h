@@ -6,7 +6,7 @@
 namespace ringtrain {
 
 /// Writes the mean of the weights in a run's newest `count` checkpoints to another folder, as a
-/// checkpoint without an optimizer, and gives its path.
+/// checkpoint without optimizer state. Returns its path.
 Path average_checkpoints(const Path& run, int64_t count, const Path& destination, Log& log);
 
 }  // namespace ringtrain

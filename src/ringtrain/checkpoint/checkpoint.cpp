@@ -23,7 +23,8 @@ struct NamedArray {
   Shape shape() const { return OptimizerState::shape_of(state, *parameter); }
 };
 
-// By name and without padding, so that the file depends on neither the flat layout nor the shards.
+// Arrays are stored by name and without padding, so that the file does not depend on the flat
+// layout or on the sharding.
 std::vector<NamedArray> arrays_of(const Parameters& parameters,
                                   const std::vector<std::string>& state_names) {
   std::vector<NamedArray> arrays;
@@ -51,7 +52,7 @@ Hdf5File open_checkpoint(const Path& path) {
 
 void check_fit(const Hdf5File& file, const std::vector<NamedArray>& arrays,
                const Parameters& parameters) {
-  const auto misfit = [&](const auto&... cause) {
+  const auto mismatch = [&](const auto&... cause) {
     refuse(file.path().string(), " does not fit this model: ", cause...,
            ". Give the hyperparameters and the vocabulary that it was trained with.");
   };
@@ -61,14 +62,14 @@ void check_fit(const Hdf5File& file, const std::vector<NamedArray>& arrays,
              " is an average, and has no optimizer to resume. Give it to a new run as "
              "--warm_start_from.");
     }
-    if (!file.contains(array.name)) misfit("it has no ", array.name);
+    if (!file.contains(array.name)) mismatch("it has no ", array.name);
     const Shape stored = file.type_of(array.name).shape;
     if (stored != array.shape())
-      misfit(array.name, " is ", stored, " there and ", array.shape(), " here");
+      mismatch(array.name, " is ", stored, " there and ", array.shape(), " here");
   }
   for (const std::string& name : file.arrays_in("parameters")) {
     if (std::ranges::find(parameters.all(), name, &Parameter::name) == parameters.all().end()) {
-      misfit("the model has no ", name);
+      mismatch("the model has no ", name);
     }
   }
 }

@@ -9,17 +9,18 @@
 /// One checkpoint file. docs/checkpoints.md gives the format.
 namespace ringtrain {
 
-/// An optimizer's whole arrays: each call of `next` gives one, by parameter and within one by name.
+/// An optimizer's unsharded arrays. Each call of `next` returns one. They are ordered by parameter,
+/// and for each parameter as in `names`.
 struct OptimizerArrays {
   std::vector<std::string> names;
   std::function<std::vector<float>()> next;
 };
 
-/// A new file with all but the arrays.
+/// Creates a checkpoint file that has everything except the arrays.
 Hdf5File begin_checkpoint(const Path& path, const RunState& state, const std::string& vocabulary);
 
-/// Writes the file whole or not at all, and never with a value that is not finite.
-/// This and the next call `keep_alive` between arrays.
+/// Writes the file atomically, and never with a value that is not finite. This function and the
+/// next one call `keep_alive` between arrays.
 void write_checkpoint(const Path& path, const RunState& state, const std::string& vocabulary,
                       const Replica& replica, const OptimizerArrays& optimizer,
                       const std::function<void()>& keep_alive);
@@ -27,7 +28,7 @@ void write_checkpoint(const Path& path, const RunState& state, const std::string
 /// Reads every array, so that damage anywhere in the file is an InputError now.
 RunState inspect_checkpoint(const Path& path, const std::function<void()>& keep_alive);
 
-/// Rank 0 reads the weights and the optimizer's arrays, and each rank keeps what is its own.
+/// Rank 0 reads the weights and the optimizer's arrays, and each rank keeps its own shard.
 void restore_checkpoint(const Path& path, const Replica& replica, const OptimizerState& optimizer,
                         Communicator& communicator);
 

@@ -41,7 +41,7 @@ std::map<int64_t, Path> list_checkpoints(const Path& folder) {
   return checkpoints;
 }
 
-std::optional<FoundCheckpoint> newest_sound_checkpoint(const Path& folder, Log& log,
+std::optional<FoundCheckpoint> newest_valid_checkpoint(const Path& folder, Log& log,
                                                        const std::function<void()>& keep_alive) {
   const std::map<int64_t, Path> all = list_checkpoints(folder);
   if (all.empty()) return std::nullopt;
@@ -54,7 +54,7 @@ std::optional<FoundCheckpoint> newest_sound_checkpoint(const Path& folder, Log& 
     } catch (const UnusableFile&) {
       throw;
     } catch (const InputError& damage) {
-      log.warn("passing over the damaged ", path.filename().string(), ":\n", damage.what());
+      log.warn("skipping the damaged ", path.filename().string(), ":\n", damage.what());
     }
   }
   refuse("every checkpoint in ", folder.string(), " is damaged. Restore one from a backup, or ",
@@ -64,7 +64,7 @@ std::optional<FoundCheckpoint> newest_sound_checkpoint(const Path& folder, Log& 
 std::optional<FoundCheckpoint> find_newest_checkpoint(const Path& folder,
                                                       Communicator& communicator, Log& log) {
   return found_by_first_rank(communicator, [&] {
-    return newest_sound_checkpoint(folder, log, [&] { communicator.keep_alive(); });
+    return newest_valid_checkpoint(folder, log, [&] { communicator.keep_alive(); });
   });
 }
 
@@ -73,13 +73,13 @@ FoundCheckpoint find_checkpoint(const Path& file_or_folder, Communicator& commun
   return *found_by_first_rank(communicator, [&]() -> FoundCheckpoint {
     if (is_regular_file(file_or_folder))
       return {file_or_folder, inspect_checkpoint(file_or_folder, keep_alive)};
-    if (auto found = newest_sound_checkpoint(file_or_folder, log, keep_alive)) return *found;
+    if (auto found = newest_valid_checkpoint(file_or_folder, log, keep_alive)) return *found;
     refuse("there is no checkpoint at ", file_or_folder.string(),
            ". Give the --output_dir of a training run, or a checkpoint-STEP.h5 in it.");
   });
 }
 
-void clear_wreckage(const Path& folder, int64_t step) {
+void clear_damaged_files(const Path& folder, int64_t step) {
   for (const auto& [later, path] : list_checkpoints(folder)) {
     if (later > step) rename(path, Path(path) += ".damaged");
   }

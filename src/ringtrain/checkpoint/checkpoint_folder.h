@@ -11,7 +11,7 @@
 namespace ringtrain {
 
 Path checkpoint_path(const Path& folder, int64_t step);
-/// By step.
+/// The checkpoints' paths, by step.
 std::map<int64_t, Path> list_checkpoints(const Path& folder);
 
 struct FoundCheckpoint {
@@ -19,9 +19,9 @@ struct FoundCheckpoint {
   RunState state;
 };
 
-/// Reports the damaged ones that it passes over. Gives nothing for a folder without checkpoints,
-/// and refuses one with only damaged ones.
-std::optional<FoundCheckpoint> newest_sound_checkpoint(const Path& folder, Log& log,
+/// Skips damaged checkpoints with a warning. Returns nothing for a folder without checkpoints, and
+/// refuses a folder that has only damaged ones.
+std::optional<FoundCheckpoint> newest_valid_checkpoint(const Path& folder, Log& log,
                                                        const std::function<void()>& keep_alive);
 /// The same for a job: rank 0 looks, and tells the others.
 std::optional<FoundCheckpoint> find_newest_checkpoint(const Path& folder,
@@ -31,7 +31,7 @@ FoundCheckpoint find_checkpoint(const Path& file_or_folder, Communicator& commun
 
 /// Before resuming at `step`: renames later checkpoints, which were found damaged, to *.damaged,
 /// and removes what interrupted writes left behind.
-void clear_wreckage(const Path& folder, int64_t step);
+void clear_damaged_files(const Path& folder, int64_t step);
 
 /// Keeps the newest `keep` (all if that is zero), and the one with the lowest of `dev_losses`.
 void prune_checkpoints(const Path& folder, int64_t keep,

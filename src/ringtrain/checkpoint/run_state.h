@@ -9,7 +9,7 @@
 
 namespace ringtrain {
 
-/// All that a checkpoint knows beside its arrays: what the run is, and how far it has come.
+/// Everything in a checkpoint except its arrays: the run's settings and its progress.
 struct RunState {
   std::string problem;
   std::string model;
@@ -25,7 +25,7 @@ struct RunState {
 
   int64_t step = 0;
   PlanPosition position;
-  Totals unreported;  ///< Of the steps since the last line in metrics.jsonl
+  Totals unreported;  ///< Sums over the steps since the last line in metrics.jsonl
 
   std::string json() const;
   static RunState from_json(const std::string& text);

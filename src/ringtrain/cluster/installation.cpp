@@ -4,7 +4,7 @@
 
 namespace ringtrain {
 
-// The library tells, not the program, because a user's own program may be what runs.
+// This uses the library's path and not the program's, because the program may be a user's own.
 Path installation_prefix() {
   const Path library = library_holding(reinterpret_cast<const void*>(&installation_prefix));
   return canonical(library).parent_path().parent_path();

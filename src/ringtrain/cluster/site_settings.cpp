@@ -76,7 +76,7 @@ Value read_value(std::string_view written, const std::string& origin) {
 }
 
 // "Data-Dir", "--data_dir" and "data dir" all mean data_dir.
-std::string tidy_name(std::string_view written) {
+std::string normalized_name(std::string_view written) {
   std::string name = lower_case(trim(written));
   name.erase(0, name.find_first_not_of('-'));
   std::ranges::replace_if(name, [](char letter) { return letter == '-' || letter == ' '; }, '_');
@@ -164,7 +164,7 @@ void SiteSettings::read(const Path& file) {
     if (sign == std::string_view::npos) {
       refuse(origin, ": '", line.substr(0, line.find('\0')), "' is not of the form name = value.");
     }
-    const std::string name = tidy_name(line.substr(0, sign));
+    const std::string name = normalized_name(line.substr(0, sign));
     const Value value = read_value(trim(line.substr(sign + 1)), origin);
     if ((name + value.text).find('\0') != std::string::npos) {
       refuse(origin, ": this is not Unicode text. Save the file as UTF-8.");
@@ -191,7 +191,7 @@ void SiteSettings::set(const std::string& name, const std::string& value,
   if (text.empty()) return;
   for (const std::string& item : name == "modules" ? words_in(text) : Arguments{text}) {
     try {
-      entry.values.push_back(kind.tidy != nullptr ? kind.tidy(item) : item);
+      entry.values.push_back(kind.normalize != nullptr ? kind.normalize(item) : item);
     } catch (const InputError& error) {
       refuse(origin, ": ", name, " ", error.what());
     }

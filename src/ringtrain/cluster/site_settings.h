@@ -7,17 +7,18 @@
 
 namespace ringtrain {
 
-/// A name that may stand in a settings file, or as a flag of `submit`.
+/// A setting that may appear in a settings file, or as a flag of `submit`.
 struct SettingKind {
   enum Form : uint8_t { text, boolean, list };
 
   std::string name;
   std::string help;
-  /// Gives a value's one spelling, or refuses it in words that follow the setting's name.
-  std::string (*tidy)(const std::string& value) = nullptr;
+  /// Returns a value's canonical spelling, or refuses it. The message continues a sentence that
+  /// begins with the setting's name.
+  std::string (*normalize)(const std::string& value) = nullptr;
   Form form = text;
   std::string default_value;
-  /// The batch scripts read these, as RINGTRAIN_NAME; so the environment may set them too.
+  /// The batch scripts read this setting as RINGTRAIN_NAME, so the environment may set it too.
   bool is_for_scripts = false;
 
   std::string variable() const;
@@ -28,7 +29,7 @@ std::span<const SettingKind> setting_kinds();
 /// How jobs are submitted on this cluster, by this user.
 class SiteSettings {
  public:
-  /// The site's and then the user's. Neither need exist.
+  /// The site's file and then the user's. Either may be missing.
   static std::vector<Path> files();
   /// The defaults, overridden by files() and then by the environment.
   static SiteSettings load();
@@ -36,7 +37,7 @@ class SiteSettings {
   /// The defaults.
   SiteSettings();
 
-  /// Takes the lines of "name = value" from a file, however it was saved.
+  /// Reads the "name = value" lines of a file, in any Unicode encoding and with any line endings.
   void read(const Path& file);
   /// Replaces a value, or adds to a list. An empty value restores the default.
   void set(const std::string& name, const std::string& value, const std::string& origin);
@@ -50,7 +51,8 @@ class SiteSettings {
   struct Entry {
     Arguments values;
     std::string origin;
-    bool has_variables = false;  ///< Replaced on use, so that an overridden value cannot fail.
+    /// Variables are expanded on use, so that a value which is overridden cannot fail.
+    bool has_variables = false;
   };
 
   const Entry& entry(const std::string& name) const;

@@ -11,7 +11,8 @@ namespace {
 
 constexpr int64_t elements = int64_t{4} << 20;
 constexpr int rounds = 5;
-/// A prime, so that a misplaced segment shows; and small, so that fp32 sums are exact.
+/// The period is prime, so that a misplaced segment is detected. It is small, so that fp32 sums are
+/// exact.
 constexpr int64_t period = 61;
 
 float contribution(int64_t element, int rank, int round) {
@@ -34,13 +35,13 @@ int64_t count_wrong(std::span<const float> sums, int ranks, int round) {
 AllreduceCheck check_allreduce(Backend& backend, Allreduce allreduce, Communicator& communicator) {
   const bool by_nccl = !backend.info().host_memory && !goes_through_host(allreduce);
   const std::string route = by_nccl ? "NCCL" : "MPI";
-  const std::string cure =
+  const std::string fix =
       by_nccl
           ? "Run again with NCCL_DEBUG=INFO, and try NCCL_P2P_DISABLE=1 and NCCL_IB_DISABLE=1 in "
-            "turn. Until it is mended, train with --allreduce=mpi."
+            "turn. Until it is fixed, train with --allreduce=mpi."
           : "Run again over plain TCP (OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp), and tell the "
             "cluster's administrators.";
-  communicator.set_stall_advice(cure);
+  communicator.set_stall_advice(fix);
 
   const Tensor bucket = allocate_for_exchange(backend, communicator, allreduce, DType::fp32,
                                               elements, "doctor's buffer");
@@ -73,14 +74,14 @@ AllreduceCheck check_allreduce(Backend& backend, Allreduce allreduce, Communicat
   double median = seconds[rounds / 2];
   communicator.broadcast(Tensor::borrow(&median, DType::fp64, {1}), 0, "sharing the time");
   if (wrong > 0) {
-    return {{Verdict::failure, concat(counted(wrong, "sum"), " came back wrong through ", route),
-             cure}};
+    return {
+        {Verdict::failure, concat(counted(wrong, "sum"), " came back wrong through ", route), fix}};
   }
   const double ranks = communicator.size();
   const auto bytes = static_cast<double>(bucket.bytes());
   const double bandwidth = bytes / median * 2 * (ranks - 1) / ranks;
-  return {all_well(byte_size(bytes), " summed exactly through ", route, ", at a bus bandwidth of ",
-                   fixed(bandwidth / 1e9, 2), " GB/s"),
+  return {ok_finding(byte_size(bytes), " summed exactly through ", route,
+                     ", at a bus bandwidth of ", fixed(bandwidth / 1e9, 2), " GB/s"),
           bandwidth};
 }
 

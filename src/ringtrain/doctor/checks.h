@@ -8,7 +8,7 @@
 namespace ringtrain {
 
 int64_t node_count(const Communicator& communicator);
-/// Of one text for each rank, those of the ranks on this node.
+/// Takes one text per rank, and returns those of the ranks on this node.
 std::vector<std::string> on_this_node(const Communicator& communicator,
                                       std::span<const std::string> by_rank);
 

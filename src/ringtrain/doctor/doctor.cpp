@@ -8,7 +8,7 @@
 namespace ringtrain {
 namespace {
 
-/// False if a fault stands between some rank and its GPU.
+/// Returns false if any rank cannot use its GPU.
 bool examine_gpus(Communicator& communicator, DoctorReport& report) {
   GpuSurvey survey;
   communicator.together("surveying the GPUs", [&] { survey = survey_gpus(); });
@@ -23,8 +23,8 @@ std::unique_ptr<Backend> examine_device(const DeviceSettings& settings, Communic
   try {
     Log silent(false);
     auto backend = open_unchecked_device(settings, communicator, silent).backend;
-    report.add("device", {all_well("training would use ", backend->info().kind, " (",
-                                   backend->info().name, ")")});
+    report.add("device", {ok_finding("training would use ", backend->info().kind, " (",
+                                     backend->info().name, ")")});
     return backend;
   } catch (const SharedError& error) {
     report.add("device", {Finding::from_message(Verdict::failure, error.what())});

@@ -10,7 +10,8 @@ struct DoctorSettings {
   Path output_dir;  ///< Empty for the current folder
 };
 
-/// Checks every rank of this job, as far as a fault lets it, and adds what it finds to `report`.
+/// Checks every rank of this job, and adds the findings to `report`. A check is skipped if one that
+/// it depends on has failed.
 void run_doctor(const DoctorSettings& settings, Communicator& communicator, DoctorReport& report);
 
 }  // namespace ringtrain

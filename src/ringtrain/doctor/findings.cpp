@@ -17,8 +17,8 @@ std::string_view name_of(Verdict verdict) {
 
 std::string encode(const Findings& findings) {
   std::string text;
-  for (const auto& [verdict, message, cure] : findings) {
-    text += concat(static_cast<int>(verdict), '\0', message, '\0', cure, '\0');
+  for (const auto& [verdict, message, fix] : findings) {
+    text += concat(static_cast<int>(verdict), '\0', message, '\0', fix, '\0');
   }
   return text;
 }
@@ -85,7 +85,7 @@ std::string DoctorReport::text_of(const Entry& entry) const {
   if (std::ssize(entry.ranks) < communicator_.size()) {
     text += concat(next_line, "on ", describe_ranks(entry.ranks, communicator_.hosts()));
   }
-  if (!entry.finding.cure.empty()) text += next_line + entry.finding.cure;
+  if (!entry.finding.fix.empty()) text += next_line + entry.finding.fix;
   return text;
 }
 
@@ -101,7 +101,7 @@ std::string DoctorReport::json() const {
     findings.push_back({{"check", check},
                         {"verdict", name_of(finding.verdict)},
                         {"message", finding.message},
-                        {"cure", finding.cure.empty() ? Json() : Json(finding.cure)},
+                        {"cure", finding.fix.empty() ? Json() : Json(finding.fix)},
                         {"ranks", ranks}});
   }
   return to_text({{"version", version()},

@@ -15,9 +15,10 @@ enum class Verdict : uint8_t { ok, warning, failure };
 struct Finding {
   Verdict verdict = Verdict::ok;
   std::string message;
-  std::string cure;  ///< Empty exactly if all is well
+  std::string fix;  ///< Empty if and only if the verdict is ok. In JSON it is the field "cure".
 
-  /// From one of ringtrain's messages, which give the cause in a sentence and the cure after it.
+  /// Splits one of ringtrain's messages, whose first sentence is the cause and whose rest is the
+  /// fix.
   static Finding from_message(Verdict verdict, const std::string& message);
 
   bool operator==(const Finding&) const = default;
@@ -26,15 +27,15 @@ struct Finding {
 using Findings = std::vector<Finding>;
 
 template <class... Parts>
-Finding all_well(const Parts&... parts) {
+Finding ok_finding(const Parts&... parts) {
   return {.message = concat(parts...)};
 }
 
 /// Every rank's findings. All ranks hold the same report.
 class DoctorReport {
  public:
-  /// Rank 0 calls `announce` with each finding's text as soon as it is known, because a later check
-  /// may hang on the very fault that it names.
+  /// Rank 0 calls `announce` with each finding's text as soon as it is known, because the same
+  /// fault may make a later check hang.
   using Announce = std::function<void(Verdict verdict, const std::string& text)>;
 
   DoctorReport(Communicator& communicator, Announce announce)

@@ -4,19 +4,19 @@
 #include "ringtrain/doctor/checks.h"
 #include "ringtrain/job/launcher.h"
 
-/// A node without a GPU is no fault here. Whether the job needs one shows when the device is
-/// opened.
+/// A node without a GPU is not an error here. Whether the job needs one is checked when the device
+/// is opened.
 namespace ringtrain {
 namespace {
 
-Finding judge(const GpuLibrary& library) {
+Finding check_library(const GpuLibrary& library) {
   if (const std::string problem = library_problem(library); !problem.empty()) {
     return Finding::from_message(Verdict::failure, problem);
   }
   if (const std::string warning = library_warning(library); !warning.empty()) {
     return Finding::from_message(Verdict::warning, warning);
   }
-  return all_well(library.name, " ", dotted(library.loaded), " from ", library.path);
+  return ok_finding(library.name, " ", dotted(library.loaded), " from ", library.path);
 }
 
 std::string visible_uuids(const GpuSurvey& survey) {
@@ -30,36 +30,37 @@ std::string visible_uuids(const GpuSurvey& survey) {
 
 Findings check_gpu_libraries(const GpuSurvey& survey) {
   if (!survey.plugin_problem.empty()) {
-    if (!RINGTRAIN_BUILT_CUDA && !cuda_plugin_may_work()) return {all_well("built for CPUs only")};
+    if (!RINGTRAIN_BUILT_CUDA && !cuda_plugin_may_work())
+      return {ok_finding("built for CPUs only")};
     return {Finding::from_message(Verdict::warning, survey.plugin_problem)};
   }
   Findings findings(survey.libraries.size());
-  std::ranges::transform(survey.libraries, findings.begin(), judge);
+  std::ranges::transform(survey.libraries, findings.begin(), check_library);
   return findings;
 }
 
 Findings check_driver(const GpuSurvey& survey) {
   if (!survey.plugin_problem.empty()) return {};
   const GpuDriver& driver = survey.driver;
-  if (driver.state == DriverState::missing) return {all_well("there is no NVIDIA driver")};
+  if (driver.state == DriverState::missing) return {ok_finding("there is no NVIDIA driver")};
   if (driver.state != DriverState::working) {
     return {Finding::from_message(Verdict::failure, survey_problem(survey))};
   }
-  return {all_well("the NVIDIA driver supports CUDA up to ", dotted(driver.newest_cuda, 2))};
+  return {ok_finding("the NVIDIA driver supports CUDA up to ", dotted(driver.newest_cuda, 2))};
 }
 
 Findings check_gpus(const GpuSurvey& survey, Communicator& communicator) {
   const std::string own = visible_uuids(survey);
   const auto on_node = on_this_node(communicator, communicator.allgather(own, "comparing GPUs"));
   if (survey.driver.state != DriverState::working) return {};
-  if (survey.cards.empty()) return {all_well("no GPU is visible")};
+  if (survey.cards.empty()) return {ok_finding("no GPU is visible")};
 
   const int64_t visible = std::ssize(survey.cards);
   const GpuCard& card = survey.cards[communicator.local_rank() % visible];
   const std::string problem = card_problem(survey, card);
-  Findings findings{problem.empty() ? all_well(card.name, ", sm_", card.capability, ", ",
-                                               byte_size(static_cast<double>(card.memory_bytes)),
-                                               "; ", counted(visible, "GPU"), " visible")
+  Findings findings{problem.empty() ? ok_finding(card.name, ", sm_", card.capability, ", ",
+                                                 byte_size(static_cast<double>(card.memory_bytes)),
+                                                 "; ", counted(visible, "GPU"), " visible")
                                     : Finding::from_message(Verdict::failure, problem)};
 
   if (std::ranges::count(on_node, own) < std::ssize(on_node)) {
@@ -72,8 +73,8 @@ Findings check_gpus(const GpuSurvey& survey, Communicator& communicator) {
   } else if (detect_launcher().kind != LauncherKind::none && communicator.local_size() < visible) {
     findings.push_back({Verdict::warning,
                         concat("a node has ", counted(communicator.local_size(), "rank"), " for ",
-                               visible, " GPUs, so some stand idle"),
-                        concat("Start one rank for each GPU (--ntasks-per-node=", visible, ").")});
+                               visible, " GPUs, so some are idle"),
+                        concat("Start one rank per GPU (--ntasks-per-node=", visible, ").")});
   }
   return findings;
 }

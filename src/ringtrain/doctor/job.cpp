@@ -11,23 +11,23 @@ int64_t slurm_count(const char* variable) {
   return parse_integer(environment(variable).value_or("")).value_or(0);
 }
 
-/// Another MPI's mpirun would start processes that never meet.
+/// The mpirun of another MPI would start processes that do not form one job.
 Finding check_mpirun() {
   const std::string library = mpi_library_name();
-  const std::string cure =
+  const std::string fix =
       concat("Load the module of ", library, ", or put its bin folder first in PATH.");
   const auto mpirun = find_program("mpirun");
-  if (!mpirun) return {Verdict::warning, "there is no mpirun in PATH", cure};
+  if (!mpirun) return {Verdict::warning, "there is no mpirun in PATH", fix};
 
   const std::string answer = run_process({*mpirun, "--version"}).output;
   const std::string release = library.substr(library.find_last_not_of("0123456789.") + 1);
   if (answer.find(release) != std::string::npos) {
-    return all_well(mpirun->string(), " belongs to ", library);
+    return ok_finding(mpirun->string(), " belongs to ", library);
   }
   return {Verdict::warning,
           concat(mpirun->string(), " says '", answer.substr(0, answer.find('\n')),
                  "', but this program runs with ", library),
-          cure};
+          fix};
 }
 
 Findings check_lone_process() {
@@ -38,10 +38,10 @@ Findings check_lone_process() {
              "Run `srun --mpi=pmix ringtrain doctor`, or `mpirun ringtrain doctor`."},
             check_mpirun()};
   }
-  return {all_well(message), check_mpirun()};
+  return {ok_finding(message), check_mpirun()};
 }
 
-Finding judge_cores(const Communicator& communicator, std::span<const std::string> masks) {
+Finding check_binding(const Communicator& communicator, std::span<const std::string> masks) {
   const int threads = compute_threads(communicator.rank(), masks, communicator.hosts());
   const int64_t own = std::ssize(own_cores().cores);
   const int ranks = communicator.local_size();
@@ -51,7 +51,7 @@ Finding judge_cores(const Communicator& communicator, std::span<const std::strin
                                  counted(on_node, "core"), " of a node");
 
   if (threads > own || int64_t{threads} * ranks > on_node) {
-    return {Verdict::warning, use + ", so they take turns",
+    return {Verdict::warning, use + ", so the cores are oversubscribed",
             threads > 1 ? "Unset OMP_NUM_THREADS, or ask for more cores (--cpus-per-task)."
                         : "Start fewer ranks on a node, or ask for more cores (--cpus-per-task)."};
   }
@@ -65,10 +65,10 @@ Finding judge_cores(const Communicator& communicator, std::span<const std::strin
   // Slurm's CPUs may be hyperthreads.
   if (const int64_t asked = slurm_count("SLURM_CPUS_PER_TASK");
       launcher != LauncherKind::none && 2 * own < asked) {
-    return {Verdict::warning, concat(use, ", although the job has ", asked, " CPUs for each task"),
+    return {Verdict::warning, concat(use, ", although the job has ", asked, " CPUs per task"),
             "Pass --cpus-per-task to srun too: some versions do not take it from sbatch."};
   }
-  return all_well(use);
+  return ok_finding(use);
 }
 
 }  // namespace
@@ -84,13 +84,13 @@ Findings check_launcher(const Communicator& communicator) {
          concat(launcher.name(), " says that it started ", launcher.size, ", but MPI has ", job),
          "Look for SLURM_ or OMPI_ variables that another job left in the environment."}};
   }
-  return {all_well(launcher.name(), " and MPI agree on ", job)};
+  return {ok_finding(launcher.name(), " and MPI agree on ", job)};
 }
 
 Findings check_cores(Communicator& communicator) {
   const auto masks = communicator.allgather(own_cores().text(), "comparing cores");
   try {
-    return {judge_cores(communicator, masks)};
+    return {check_binding(communicator, masks)};
   } catch (const Error& error) {
     return {Finding::from_message(Verdict::failure, error.what())};
   }

@@ -87,14 +87,14 @@ Findings check_network(int64_t nodes, bool uses_nccl) {
   }
   const auto setting = find_setting();
   if (!setting)
-    return {all_well("NCCL would connect over ", join(best.empty() ? all : best, ", "))};
+    return {ok_finding("NCCL would connect over ", join(best.empty() ? all : best, ", "))};
 
   const Names chosen = matching(all, setting->pattern);
-  const std::string cure = concat("Unset it, or name the cluster's network: ", interface_setting,
-                                  "=", best.empty() ? "lo" : best.front(), ".");
+  const std::string fix = concat("Unset it, or name the cluster's network: ", interface_setting,
+                                 "=", best.empty() ? "lo" : best.front(), ".");
   if (chosen.empty()) {
-    return {{blocked, concat(setting->text, " matches none of the interfaces ", join(all, ", ")),
-             cure}};
+    return {
+        {blocked, concat(setting->text, " matches none of the interfaces ", join(all, ", ")), fix}};
   }
   const Names inward = matching(chosen, "lo,docker,virbr");
   if (nodes > 1 && !inward.empty()) {
@@ -102,9 +102,9 @@ Findings check_network(int64_t nodes, bool uses_nccl) {
     return {{inward == chosen ? blocked : Verdict::warning,
              concat(setting->text, " makes ", loopback ? "loopback (lo)" : join(inward, ", "),
                     " eligible, which other nodes cannot reach"),
-             cure}};
+             fix}};
   }
-  return {all_well("NCCL would connect over ", join(chosen, ", "), ", by ", setting->text)};
+  return {ok_finding("NCCL would connect over ", join(chosen, ", "), ", by ", setting->text)};
 }
 
 }  // namespace ringtrain

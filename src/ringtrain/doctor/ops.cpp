@@ -47,8 +47,8 @@ Findings check_ops(Backend& backend, const DeviceSettings& settings) {
     }
   }
   if (!right.empty()) {
-    findings.push_back(all_well("as the reference in ", name_of(settings.compute_type()), ": ",
-                                join(right, ", ")));
+    findings.push_back(ok_finding("these ops match the reference in ",
+                                  name_of(settings.compute_type()), ": ", join(right, ", ")));
   }
   return findings;
 }

@@ -12,10 +12,10 @@
 namespace ringtrain {
 namespace {
 
-Finding judge(const LinkedLibrary& library) {
+Finding check_library(const LinkedLibrary& library) {
   const std::string path = library_holding(library.function);
   if (library.built.empty() || library.built == library.loaded) {
-    return all_well(library.loaded, " from ", path);
+    return ok_finding(library.loaded, " from ", path);
   }
   return {Verdict::warning,
           concat("ringtrain was built with ", library.built, ", but ", library.loaded,
@@ -28,7 +28,7 @@ Finding judge(const LinkedLibrary& library) {
 
 Findings check_modules() {
   const auto root = environment("RINGTRAIN_ROOT");
-  if (!root) return {all_well("no module of ringtrain is loaded")};
+  if (!root) return {ok_finding("no module of ringtrain is loaded")};
 
   Findings findings;
   if (std::error_code gone; !equivalent(Path(*root), installation_prefix(), gone)) {
@@ -40,16 +40,17 @@ Findings check_modules() {
   for (const std::string& warning : module_warnings()) {
     findings.push_back(Finding::from_message(Verdict::warning, warning));
   }
-  if (findings.empty()) return {all_well("as pinned: ", join(pinned_modules(), ", "))};
+  if (findings.empty())
+    return {ok_finding("the pinned modules are loaded: ", join(pinned_modules(), ", "))};
   return findings;
 }
 
 Findings check_host_libraries(Communicator& communicator) {
-  Findings findings{all_well("ringtrain ", version(), " from ", installation_prefix().string())};
+  Findings findings{ok_finding("ringtrain ", version(), " from ", installation_prefix().string())};
   Facts releases{{"ringtrain", std::string(version())}};
   for (const auto& [name, library] :
        {std::pair{"MPI", linked_mpi()}, {"HDF5", linked_hdf5()}, {"oneDNN", linked_onednn()}}) {
-    findings.push_back(judge(library));
+    findings.push_back(check_library(library));
     releases[name] = library.loaded;
   }
   try {

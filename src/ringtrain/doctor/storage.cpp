@@ -7,8 +7,8 @@
 namespace ringtrain {
 namespace {
 
-/// A folder that does not exist yet is tried through the one that it would be made in, so that
-/// nothing is left behind.
+/// If the folder does not exist yet, its nearest existing parent is tested, so that nothing is left
+/// behind.
 Path existing_part(const Path& output_dir) {
   std::error_code unreadable;
   Path folder = output_dir.empty() ? std::filesystem::current_path() : absolute(output_dir);
@@ -52,7 +52,8 @@ Findings check_storage(const Path& output_dir, Communicator& communicator) {
     if (is_folder) probe.emplace(folder / name);
   } catch (const Error& error) {
     const std::string cause = Finding::from_message(Verdict::failure, error.what()).message;
-    reason = cause.substr(cause.rfind(": ") + 2);  // Without the name, which no two ranks share.
+    // Drop the file's name, which differs between ranks.
+    reason = cause.substr(cause.rfind(": ") + 2);
   }
   const std::string first = communicator.allgather(probe ? name : "", "writing a file")[0];
   const bool shared = first.empty() || Probe::is_whole(folder / first);
@@ -70,7 +71,7 @@ Findings check_storage(const Path& output_dir, Communicator& communicator) {
                     folder.string(), " cannot be read back"),
              "Give an --output_dir on a file system that all nodes share."}};
   }
-  return {all_well("wrote, synced, renamed and read a file in ", folder.string())};
+  return {ok_finding("wrote, synced, renamed and read a file in ", folder.string())};
 }
 
 }  // namespace ringtrain

@@ -16,13 +16,13 @@ struct PlotPoint {
 struct Series {
   enum class Style : uint8_t {
     line,    ///< With dots, if it has few points
-    dots,    ///< Alone
+    dots,    ///< Without a line
     dashes,  ///< For a reference, such as a baseline
     guide,   ///< Grey dashes, for an ideal
   };
 
   std::string name;  ///< Empty keeps it out of the legend.
-  /// One that an axis cannot show, such as NaN, leaves a gap.
+  /// A point that an axis cannot show, such as NaN, leaves a gap.
   std::vector<PlotPoint> points;
   Style style = Style::line;
   std::optional<size_t> colour;  ///< By default, its place among the series
@@ -37,7 +37,8 @@ struct BarLayer {
   std::vector<double> values;
 };
 
-/// The layers are stacked, the first lowest. Of many bars, only some show their names.
+/// The layers are stacked, with the first at the bottom. If there are many bars, only some are
+/// labelled.
 Html bar_plot(const std::string& title, const std::string& x_label,
               const std::vector<std::string>& bars, const std::string& y_label,
               const std::vector<BarLayer>& layers);

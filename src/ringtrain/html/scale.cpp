@@ -9,48 +9,48 @@ namespace ringtrain {
 namespace {
 
 constexpr double max_intervals = 6;
-// Nearer to a double's limits, the ticks around a value would pass them.
+// Closer to the limits of a double, the ticks around a value would overflow or underflow.
 constexpr double smallest_value = 1e-100;
 constexpr double largest_value = 1e100;
 
-/// Number n of ... 0.5, 1, 2, 5, 10 ..., where number 0 is 1.
+/// Element n of the sequence ... 0.5, 1, 2, 5, 10 ..., in which element 0 is 1.
 double round_number(int n) {
   const int decade = static_cast<int>(std::floor(n / 3.0));
   const int step = n - 3 * decade;
   return (step * step + 1) * std::pow(10.0, decade);
 }
 
-/// Of the first round number that is at least `value`.
+/// The index of the first round number that is at least `value`.
 int round_number_from(double value) {
   int n = 3 * static_cast<int>(std::floor(std::log10(value)));
   while (round_number(n) < value * (1 - 1e-9)) ++n;
   return n;
 }
 
-std::vector<double> linear_ticks(double least, double most) {
-  const double size = std::max(std::abs(least), std::abs(most));
+std::vector<double> linear_ticks(double low, double high) {
+  const double size = std::max(std::abs(low), std::abs(high));
   if (size < smallest_value) return {0, 1};
-  if (most - least <= 1e-5 * size) {
-    most += size / 10;
-    least -= size / 10;
+  if (high - low <= 1e-5 * size) {
+    high += size / 10;
+    low -= size / 10;
   }
-  const double step = round_number(round_number_from((most - least) / max_intervals));
+  const double step = round_number(round_number_from((high - low) / max_intervals));
   std::vector<double> ticks;
-  const int64_t last = std::llround(std::ceil(most / step - 1e-9));
-  for (int64_t n = std::llround(std::floor(least / step + 1e-9)); n <= last; ++n) {
+  const int64_t last = std::llround(std::ceil(high / step - 1e-9));
+  for (int64_t n = std::llround(std::floor(low / step + 1e-9)); n <= last; ++n) {
     ticks.push_back(static_cast<double>(n) * step);
   }
   return ticks;
 }
 
-std::vector<double> logarithmic_ticks(double least, double most) {
-  const int first = round_number_from(least * (1 + 1e-6)) - 1;
-  const int last = std::max(round_number_from(most), first + 1);
+std::vector<double> logarithmic_ticks(double low, double high) {
+  const int first = round_number_from(low * (1 + 1e-6)) - 1;
+  const int last = std::max(round_number_from(high), first + 1);
   std::vector<double> ticks;
   if (last - first <= max_intervals + 2) {
     for (int n = first; n <= last; ++n) ticks.push_back(round_number(n));
   } else {
-    for (const double decade : linear_ticks(std::log10(least), std::log10(most))) {
+    for (const double decade : linear_ticks(std::log10(low), std::log10(high))) {
       if (decade == std::round(decade)) ticks.push_back(std::pow(10.0, decade));
     }
   }
@@ -69,8 +69,8 @@ Scale::Scale(const Axis& axis, std::vector<double> values)
   std::erase_if(values, [&](double value) { return !axis.can_show(value); });
   if (ticks_.empty()) {
     if (values.empty()) values.push_back(1);
-    const auto [least, most] = std::ranges::minmax(values);
-    ticks_ = logarithmic_ ? logarithmic_ticks(least, most) : linear_ticks(least, most);
+    const auto [low, high] = std::ranges::minmax(values);
+    ticks_ = logarithmic_ ? logarithmic_ticks(low, high) : linear_ticks(low, high);
   }
   values.insert(values.end(), ticks_.begin(), ticks_.end());
   min_ = std::ranges::min(values);

@@ -9,7 +9,8 @@ struct Axis {
   std::string label;
   bool logarithmic = false;
   bool from_zero = false;
-  /// If given, the axis spans just these and the values. Otherwise it takes round ones.
+  /// If ticks are given, the axis spans exactly them and the values. Otherwise it chooses round
+  /// ticks.
   std::vector<double> ticks;
 
   bool can_show(double value) const;
@@ -18,7 +19,7 @@ struct Axis {
 /// An axis fitted to its values.
 class Scale {
  public:
-  /// Passes over values that the axis cannot show. There may be none.
+  /// Ignores values that the axis cannot show. `values` may be empty.
   Scale(const Axis& axis, std::vector<double> values);
 
   /// From 0 at the axis's start to 1 at its end.

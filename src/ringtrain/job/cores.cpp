@@ -90,7 +90,7 @@ int share_of_cores(const CoreMask& own, std::span<const CoreMask> on_node) {
     });
     share += 1.0 / static_cast<double>(std::max<int64_t>(holders, 1));
   }
-  // Rounded down: ranks move in step, so two threads on one core would slow them all.
+  // Round down: the ranks are synchronous, so two threads on one core would slow them all.
   constexpr double rounding_error = 1e-6;
   return std::max(1, static_cast<int>(share + rounding_error));
 }

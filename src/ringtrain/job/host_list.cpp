@@ -60,8 +60,8 @@ class Parser {
       longest += widest + pattern.suffix.size();
     }
     if (rest_.starts_with(']')) reject("has a ']' without a '['");
-    if (longest > longest_host_name) {
-      reject(concat("has a name of more than ", longest_host_name, " characters"));
+    if (longest > max_host_name_length) {
+      reject(concat("has a name of more than ", max_host_name_length, " characters"));
     }
     hosts_ = limited(hosts_ + hosts);
     return pattern;

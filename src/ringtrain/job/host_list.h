@@ -8,7 +8,7 @@
 namespace ringtrain {
 
 constexpr int64_t max_listed_hosts = 65536;
-constexpr size_t longest_host_name = 255;
+constexpr size_t max_host_name_length = 255;
 
 /// Expands a Slurm host list as `scontrol show hostnames` does: "n[08-10],gpu1" gives n08, n09, n10
 /// and gpu1. Refuses a malformed list, or one past the limits, before it expands anything.

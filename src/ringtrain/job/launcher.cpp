@@ -54,7 +54,7 @@ Launcher detect_launcher() {
   const auto pmi_rank = number_in("PMI_RANK");
   const bool hydra = environment("MPI_LOCALNRANKS").has_value();
   if (const auto size = slurm_step_size(); size && !hydra) {
-    // The task is the shell of `srun --pty bash`, and this is only something typed into it.
+    // The task is the shell of `srun --pty bash`, and this process is only a command typed into it.
     if (*size == 1 && environment("SLURM_PTY_PORT") && number_in("SLURM_TASK_PID") != getpid())
       return {};
     const bool connected = pmix || pmi_rank;

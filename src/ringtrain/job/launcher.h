@@ -21,7 +21,7 @@ struct Launcher {
   int size = 1;  ///< Zero if the launcher does not say.
   /// Whether MPI is to be reached through PMIx, and not the older PMI.
   bool pmix = false;
-  /// What srun was asked to give this task; zero if it was not asked, or did not start it.
+  /// The --cpus-per-task of srun. It is zero if that was not given, or if there is no srun.
   int cpus = 0;
 
   std::string_view name() const;
@@ -31,7 +31,8 @@ Launcher detect_launcher();
 
 /// "rank 3 (gpu07)"
 std::string describe_rank(int rank, std::string_view host);
-/// The same by the launcher's word, or "this process (login1)" without one.
+/// The same for this process, with the rank that the launcher reports. Without a launcher it gives
+/// "this process (login1)".
 std::string describe_this_process();
 
 }  // namespace ringtrain

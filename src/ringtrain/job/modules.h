@@ -8,7 +8,8 @@ namespace ringtrain {
 /// The modules that ringtrain's own module loaded; empty without it.
 std::vector<std::string> pinned_modules();
 
-/// One for each of those that has since been replaced or unloaded, which Lmod allows in silence.
+/// One warning for each pinned module that has been replaced or unloaded. Lmod allows that
+/// silently.
 std::vector<std::string> module_warnings();
 
 }  // namespace ringtrain

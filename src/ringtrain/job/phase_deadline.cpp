@@ -12,18 +12,18 @@
 namespace ringtrain {
 namespace {
 
-/// Returns false if stopped early. It counts naps instead of reading a clock, so that the time for
-/// which a scheduler suspends the job does not count.
+/// Returns false if stopped early. It counts short sleeps instead of reading a clock, so that time
+/// does not count while a scheduler has suspended the job.
 bool sleep_for(double seconds, const std::function<bool()>& is_stuck, const std::stop_token& stop) {
-  constexpr double nap_seconds = 0.25;
+  constexpr double poll_seconds = 0.25;
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any alarm;
   double left = seconds;
   while (left > 0 && !stop.stop_requested()) {
-    const std::chrono::duration<double> nap(std::min(left, nap_seconds));
-    alarm.wait_for(lock, stop, nap, [] { return false; });
-    left = !is_stuck || is_stuck() ? left - nap_seconds : seconds;
+    const std::chrono::duration<double> interval(std::min(left, poll_seconds));
+    alarm.wait_for(lock, stop, interval, [] { return false; });
+    left = !is_stuck || is_stuck() ? left - poll_seconds : seconds;
   }
   return !stop.stop_requested();
 }

@@ -15,7 +15,7 @@ namespace ringtrain {
 /// Its thread only sleeps. It takes no core from the work, and makes no MPI or CUDA call.
 class PhaseDeadline {
  public:
-  /// With `is_stuck`, which its thread calls, the time starts anew whenever that says no.
+  /// If `is_stuck` is given, the timer's thread calls it, and restarts whenever it returns false.
   PhaseDeadline(std::string phase, double seconds, std::function<bool()> is_stuck = {});
 
  private:

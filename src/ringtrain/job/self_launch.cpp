@@ -11,14 +11,16 @@ void relaunch_under_mpirun(int64_t ranks, const Arguments& command) {
     refuse("starting ", ranks, " ranks needs mpirun, which is not on the PATH. Load your MPI ",
            "module, or start the ranks with srun.");
   }
-  // Variables and not options, so that any MPI's mpirun will do. The user's own values win.
+  // These are variables and not options, so that any MPI's mpirun accepts the command. Values that
+  // the user has set are kept.
   const std::vector<std::pair<const char*, const char*>> open_mpi_settings{
-      // The user asked for these ranks, whoever they are and however few the slots.
+      // The user asked for these ranks, so start them even as root or with too few slots.
       {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
       {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
       {"OMPI_MCA_rmaps_base_oversubscribe", "1"},
       {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
-      // Bound, each rank would get one core; unbound, they share out all that this process has.
+      // With binding, each rank would get one core. Without it, they share all of this process's
+      // cores.
       {"OMPI_MCA_hwloc_base_binding_policy", "none"},
       {"PRTE_MCA_hwloc_default_binding_policy", "none"},
   };

@@ -41,7 +41,7 @@ StopSignals::StopSignals() {
 }
 
 StopSignals::~StopSignals() {
-  // Once a stop is under way, a repeat of its signal must not kill the process as it winds up.
+  // Once a stop has begun, a repeated signal must not kill the process while it shuts down.
   if (received()) return;
   for (size_t index = 0; index < stop_signals.size(); ++index) {
     sigaction(stop_signals[index].number, &handlers_before_[index], nullptr);

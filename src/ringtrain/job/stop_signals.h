@@ -7,8 +7,8 @@
 
 namespace ringtrain {
 
-/// While it exists, USR1, USR2, TERM and INT ask the process to stop instead of ending it. A second
-/// Ctrl-C ends it at once. One at a time.
+/// While this object exists, USR1, USR2, TERM and INT ask the process to stop instead of ending it.
+/// A second Ctrl-C ends it at once. Only one such object may exist at a time.
 class StopSignals {
  public:
   StopSignals();
@@ -16,7 +16,7 @@ class StopSignals {
   StopSignals& operator=(const StopSignals&) = delete;
   ~StopSignals();
 
-  /// The first signal that came, as "SIGUSR1". Cheap.
+  /// The name of the first signal that arrived, such as "SIGUSR1". It is cheap to call.
   std::optional<std::string_view> received() const;
 
  private:

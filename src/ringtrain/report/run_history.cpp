@@ -31,7 +31,8 @@ RunHistory::Facts facts_in(const Json& object) {
 }
 
 void add_line(RunHistory& run, const Json& line) {
-  if (!line.contains("step") || !line["step"].is_number()) return;  // Torn by a kill
+  // A kill cut this line short.
+  if (!line.contains("step") || !line["step"].is_number()) return;
   const bool eval = line.value("split", Json()) == "eval";
   for (const auto& [name, value] : line.items()) {
     if (!value.is_number() && !value.is_null()) continue;

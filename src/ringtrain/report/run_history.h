@@ -9,7 +9,7 @@
 
 namespace ringtrain {
 
-/// What an output folder says of its run, which may still be going on.
+/// A run's settings and metrics, read from its output folder. The run may still be in progress.
 struct RunHistory {
   /// Refuses a folder that has no run.
   explicit RunHistory(const Path& folder);
@@ -27,7 +27,7 @@ struct RunHistory {
   std::vector<std::vector<int64_t>> confusion;  ///< Of the last evaluation
 };
 
-/// One page for all of them.
+/// One HTML page that compares all the runs.
 std::string run_page(const std::vector<RunHistory>& runs);
 
 }  // namespace ringtrain

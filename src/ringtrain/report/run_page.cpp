@@ -16,7 +16,7 @@ using Table = std::vector<std::vector<std::string>>;
 constexpr std::array metrics{"loss", "accuracy", "accuracy_top5", "accuracy_per_sequence",
                              "approx_bleu_score"};
 
-/// The means of neighbouring points, so that a long run makes no long page.
+/// Averages neighbouring points, so that the page of a long run stays small.
 std::vector<PlotPoint> thinned(const std::vector<PlotPoint>& points) {
   constexpr size_t max_points = 500;
   const size_t each = points.size() / max_points + 1;
@@ -49,7 +49,7 @@ Html plot(const Runs& runs, const std::string& metric, const std::string& title)
 Html curves(const Runs& runs) {
   Html plots;
   for (const char* metric : metrics) plots += plot(runs, metric, metric);
-  plots += plot(runs, "items_per_second", "Throughput, in images or tokens a second");
+  plots += plot(runs, "items_per_second", "Throughput, in images or tokens per second");
   plots += plot(runs, "learning_rate", "Learning rate");
   plots += plot(runs, "gradient_norm", "Gradient norm, before clipping");
   return plot_grid(plots);
@@ -81,7 +81,7 @@ Html confusion_matrix(const RunHistory& run) {
     heading += element("th", concat(label));
     Html cells = element("th", concat(label));
     for (size_t guess = 0; guess < counts.size(); ++guess) {
-      // By the root, so that rare mistakes show too.
+      // Shade by the square root, so that rare mistakes are visible too.
       const std::string shade =
           concat("background:rgba(", guess == label ? "40,130,200," : "220,80,40,",
                  fixed(0.7 * std::sqrt(counts[guess] / total), 2), ')');
@@ -95,7 +95,7 @@ Html confusion_matrix(const RunHistory& run) {
                  {{"style", "overflow-x:auto"}});
 }
 
-/// What differs between the runs as a table, and then what does not.
+/// Shows a table of the values that differ between the runs, and then a list of the common ones.
 Html comparison(const Runs& runs, const std::string& title, RunHistory::Facts RunHistory::* which) {
   std::set<std::string> names;
   Table differing{{""}};

@@ -8,7 +8,8 @@
 
 namespace ringtrain {
 
-/// Ends a run whose metric has not bettered its best by more than `delta` for `steps` steps.
+/// Ends a run whose metric has not improved on its best value by more than `delta` for `steps`
+/// steps.
 struct EarlyStopping {
   /// Refuses a metric that such a problem's evaluations do not have.
   void check(const Features& features) const;
@@ -18,10 +19,10 @@ struct EarlyStopping {
   std::optional<int64_t> steps;
   std::string metric = "loss";
   double delta = 0.1;
-  std::optional<bool> minimize;  ///< By default only the loss is
+  std::optional<bool> minimize;  ///< By default only the loss is minimized.
 };
 
-/// "accuracy" from that, from "metrics-PROBLEM/accuracy" and from
+/// Returns "accuracy" for each of "accuracy", "metrics-PROBLEM/accuracy" and
 /// "metrics-PROBLEM/targets/accuracy".
 std::string metric_of_tag(const std::string& tag);
 /// What an evaluation reports for such a problem.

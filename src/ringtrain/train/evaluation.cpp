@@ -35,8 +35,9 @@ std::optional<Measurement> evaluate(Replica& replica, Split& split, const Featur
       if (ranks_interrupted > 0) return std::nullopt;
     }
     const GlobalBatch batch = batches.next();
-    for (int64_t pass = 0; pass < plan.batching.passes; ++pass) {
-      const Examples examples = read_share(split, batch, communicator, pass, plan.batching.passes);
+    for (int64_t pass = 0; pass < plan.batching.micro_batches; ++pass) {
+      const Examples examples =
+          read_share(split, batch, communicator, pass, plan.batching.micro_batches);
       predictions.add(examples, replica.evaluate(examples, totals));
       communicator.keep_alive();
     }

@@ -9,11 +9,11 @@ StopVote::StopVote(Communicator& communicator, const StopSignals& signals, doubl
 
 void StopVote::open(int64_t step) {
   const std::string_view reason = own_reason();
-  for (size_t i = 0; i < reasons.size(); ++i) ballot_[i] = reasons[i] == reason ? 1 : 0;
-  ballot_.back() = save_interval_ > 0 && since_save_.seconds() >= save_interval_ ? 1 : 0;
+  for (size_t i = 0; i < reasons.size(); ++i) votes_[i] = reasons[i] == reason ? 1 : 0;
+  votes_.back() = save_interval_ > 0 && since_save_.seconds() >= save_interval_ ? 1 : 0;
   since_open_.restart();
   ticket_ = communicator_.start_allreduce(
-      Tensor::borrow(ballot_.data(), DType::int64, {std::ssize(ballot_)}),
+      Tensor::borrow(votes_.data(), DType::int64, {std::ssize(votes_)}),
       AllreduceAlgorithm::automatic, concat("step ", step));
 }
 
@@ -21,7 +21,7 @@ void StopVote::close() {
   communicator_.wait(ticket_);
   longest_step_ = std::max(longest_step_, since_open_.seconds());
   for (size_t i = 0; i < reasons.size() && stop_reason_.empty(); ++i) {
-    if (ballot_[i] > 0) stop_reason_ = reasons[i];
+    if (votes_[i] > 0) stop_reason_ = reasons[i];
   }
 }
 
@@ -33,7 +33,7 @@ void StopVote::note_save(double seconds) {
 std::string_view StopVote::own_reason() const {
   if (const auto signal = signals_.received()) return *signal;
   if (!time_granted_) return {};
-  // The step that carries the vote and the save must both fit, even if they are slower than ever.
+  // There must be time for one more step and for the save, even if both are slower than before.
   const double reserve =
       std::clamp(*time_granted_ / 10, 0.0, 60.0) + 3 * longest_step_ + 2 * longest_save_;
   return since_start_.seconds() + reserve >= *time_granted_ ? reasons.back() : "";

@@ -8,8 +8,8 @@
 
 namespace ringtrain {
 
-/// Signals and clocks differ between ranks, but all must stop, or save, at one step. So each step
-/// carries a vote, which travels while the step is computed.
+/// Signals and clocks differ between ranks, but all ranks must stop, or save, at the same step. So
+/// each step all-reduces a vote, which overlaps with the step's computation.
 class StopVote {
  public:
   /// A `save_interval` of zero seconds asks for no saves.
@@ -18,17 +18,20 @@ class StopVote {
   void open(int64_t step);
   void close();
 
-  /// The same on every rank: "SIGUSR1", "time limit"... Empty while the run is to go on.
+  /// The same on every rank, such as "SIGUSR1" or "time limit". It is empty while the run
+  /// continues.
   const std::string& stop_reason() const { return stop_reason_; }
-  bool save_due() const { return ballot_.back() > 0; }
+  bool save_due() const { return votes_.back() > 0; }
 
-  /// This rank's own view, for long work between votes.
+  /// This rank's own vote, for checks during long work between two votes.
   bool wants_to_stop() const { return !own_reason().empty(); }
-  /// Starts the save interval again, and learns how long before the job's end to stop.
+  /// Restarts the save interval, and records how long a save takes, to stop in time before the job
+  /// ends.
   void note_save(double seconds);
 
  private:
-  // The first reason with a vote is given, so a cancellation is never taken for a warning.
+  // The first reason that has a vote is reported, so a cancellation is never mistaken for a
+  // warning.
   static constexpr std::array<std::string_view, 5> reasons{"SIGTERM", "SIGINT", "SIGUSR1",
                                                            "SIGUSR2", "time limit"};
 
@@ -43,7 +46,8 @@ class StopVote {
   Stopwatch since_open_;
   double longest_step_ = 0;
   double longest_save_ = 0;
-  std::array<int64_t, reasons.size() + 1> ballot_{};  ///< The reasons, and then a save
+  /// A count for each reason, and then one for saving.
+  std::array<int64_t, reasons.size() + 1> votes_{};
   Communicator::Ticket ticket_ = 0;
   std::string stop_reason_;
 };

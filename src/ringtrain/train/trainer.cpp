@@ -6,24 +6,24 @@ namespace ringtrain {
 
 Batching Batching::from(const HParams& hparams, int ranks, std::optional<int64_t> total) {
   Batching batching{.total = hparams.integer("global_batch_size", 0),
-                    .passes = hparams.integer("gradient_accumulation_steps", 1, 1 << 16)};
+                    .micro_batches = hparams.integer("gradient_accumulation_steps", 1, 1 << 16)};
   if (hparams.values().contains("max_length"))
     batching.max_length = hparams.integer("max_length", 0);
   if (batching.total > 0) {
     batching.total = total.value_or(batching.total);
   } else {
-    const int64_t one_pass = hparams.integer("batch_size", 1, 1 << 24) * ranks;
-    batching.total = total.value_or(one_pass * batching.passes);
-    // Resumed on fewer ranks, each makes more passes and so needs no more memory.
-    batching.passes = divide_up(batching.total, one_pass);
+    const int64_t micro_batch_total = hparams.integer("batch_size", 1, 1 << 24) * ranks;
+    batching.total = total.value_or(micro_batch_total * batching.micro_batches);
+    // A run that resumes on fewer ranks uses more micro-batches, and so needs no more memory.
+    batching.micro_batches = divide_up(batching.total, micro_batch_total);
   }
   return batching;
 }
 
 Examples read_share(Split& split, const GlobalBatch& batch, const Communicator& communicator,
-                    int64_t pass, int64_t passes) {
-  return split.read(
-      batch.share(pass * communicator.size() + communicator.rank(), passes * communicator.size()));
+                    int64_t micro_batch, int64_t micro_batches) {
+  return split.read(batch.share(micro_batch * communicator.size() + communicator.rank(),
+                                micro_batches * communicator.size()));
 }
 
 Totals gather_totals(RunningTotals& totals, Communicator& communicator, const std::string& label) {
@@ -42,7 +42,7 @@ Trainer::Trainer(Replica& replica, Communicator& communicator, Split& examples, 
              .max_length = plan.batching.max_length,
              .shuffle_seed = plan.seed},
             plan.position),
-      passes_(plan.batching.passes),
+      micro_batches_(plan.batching.micro_batches),
       steps_done_(plan.steps_done),
       optimizer_(communicator, replica, std::move(optimizer), device),
       totals_(replica.backend()),
@@ -52,10 +52,10 @@ int64_t Trainer::step() {
   const ProfilerRange range(replica_.backend(), "step");
   const GlobalBatch batch = plan_.next();
   optimizer_.begin_step(steps_done_);
-  for (int64_t pass = 0; pass < passes_; ++pass) {
-    const bool last = pass + 1 == passes_;
-    replica_.learn(read_share(examples_, batch, communicator_, pass, passes_), steps_done_,
-                   batch.count(), totals_, [&] {
+  for (int64_t micro_batch = 0; micro_batch < micro_batches_; ++micro_batch) {
+    const bool last = micro_batch + 1 == micro_batches_;
+    replica_.learn(read_share(examples_, batch, communicator_, micro_batch, micro_batches_),
+                   steps_done_, batch.count(), totals_, [&] {
                      if (!last) return;
                      const ProfilerRange sending(replica_.backend(), "send gradients");
                      optimizer_.send_ready_gradients();

@@ -8,19 +8,19 @@ namespace ringtrain {
 
 /// How a step's examples are divided.
 struct Batching {
-  int64_t total = 0;       ///< Images or target tokens, on all ranks together
-  int64_t passes = 1;      ///< Forward and backward passes on each rank
-  int64_t max_length = 0;  ///< Zero for no limit
+  int64_t total = 0;          ///< Images or target tokens, on all ranks together
+  int64_t micro_batches = 1;  ///< Per rank and step; their gradients are accumulated
+  int64_t max_length = 0;     ///< Zero for no limit
 
-  /// A resumed run gives the total that it began with.
+  /// A resumed run gives the `total` that it began with.
   static Batching from(const HParams& hparams, int ranks, std::optional<int64_t> total = {});
 };
 
-/// This rank's examples for one pass over a global batch.
+/// This rank's examples for one micro-batch of a global batch.
 Examples read_share(Split& split, const GlobalBatch& batch, const Communicator& communicator,
-                    int64_t pass, int64_t passes);
+                    int64_t micro_batch, int64_t micro_batches);
 
-/// The sums over all ranks; the running totals start again.
+/// Returns the sums over all ranks, and resets the running totals.
 Totals gather_totals(RunningTotals& totals, Communicator& communicator, const std::string& label);
 
 /// The data-parallel training step, for `train` and `bench train` alike.
@@ -36,8 +36,8 @@ class Trainer {
   Trainer(Replica& replica, Communicator& communicator, Split& examples, const Plan& plan,
           OptimizerSettings optimizer, const DeviceSettings& device);
 
-  /// Queues one step, and gives its count of images or target tokens. The device may still be at
-  /// work on it afterwards.
+  /// Queues one step, and returns its count of images or target tokens. The device may still be
+  /// computing the step afterwards.
   int64_t step();
 
   int64_t steps_done() const { return steps_done_; }
@@ -46,7 +46,7 @@ class Trainer {
 
   /// Waits until the device has done every step.
   void synchronize();
-  /// Of the steps since the last call, on all ranks.
+  /// Returns the totals of the steps since the last call, summed over all ranks.
   Totals take_totals();
 
  private:
@@ -54,7 +54,7 @@ class Trainer {
   Communicator& communicator_;
   Split& examples_;
   BatchPlan plan_;
-  int64_t passes_;
+  int64_t micro_batches_;
   int64_t steps_done_;
   DistributedOptimizer optimizer_;
   RunningTotals totals_;

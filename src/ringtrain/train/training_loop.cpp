@@ -35,7 +35,7 @@ class Loop : private PreparedRun {
   std::optional<Measurement> run() {
     introduce();
     for (;;) {
-      // After the save, so that a job that dies in a long evaluation has lost nothing.
+      // Evaluate after the save, so that a job that dies in a long evaluation loses no steps.
       if (finished() || (every(settings.local_eval_frequency) && !folder.has_evaluated(step()))) {
         const std::optional<Measurement> result = evaluate_dev_set();
         if (result && finished()) return result;
@@ -77,13 +77,14 @@ class Loop : private PreparedRun {
   void introduce() {
     if (finished()) {
       const char* limit = settings.epochs ? "raise --epochs." : "raise --train_steps.";
-      log_.info("this run is finished. To go on, ",
+      log_.info("this run is finished. To continue, ",
                 stopped_early_ ? "leave out early stopping." : limit);
       return;
     }
-    log_.info(state_.hparams_set, " (", grouped(replica.parameters().count()), " parameters) on ",
-              state_.problem, ", ", grouped(batching.total), ' ', unit(), " a step",
-              batching.passes > 1 ? concat(" in ", batching.passes, " passes") : "");
+    log_.info(
+        state_.hparams_set, " (", grouped(replica.parameters().count()), " parameters) on ",
+        state_.problem, ", ", grouped(batching.total), ' ', unit(), " per step",
+        batching.micro_batches > 1 ? concat(" in ", batching.micro_batches, " micro-batches") : "");
   }
 
   void take_step() {
@@ -93,7 +94,8 @@ class Loop : private PreparedRun {
     vote_.close();
     display_.add(items, watch.seconds());
     display_.draw(step(), share_done());
-    if (replica.backend().info().host_memory) check_gradients();  // A GPU is not to be waited for.
+    // On a GPU this would make the host wait in every step.
+    if (replica.backend().info().host_memory) check_gradients();
   }
 
   // The ranks have the same gradients, and so come to the same conclusion.
@@ -204,7 +206,7 @@ class Loop : private PreparedRun {
       if (settings.eval_steps) found = measure();
     }
     if (!found) {
-      vote_.open(step());  // To learn why.
+      vote_.open(step());  // Find out which rank asked to stop, and why.
       vote_.close();
       return std::nullopt;
     }

@@ -17,8 +17,8 @@ struct PreparedRun {
   OutputFolder& folder;
 };
 
-/// Steps, reports, saves and evaluates until the run is finished, which gives its last evaluation,
-/// or is asked to stop, which gives nothing.
+/// Steps, reports, saves and evaluates. Returns the last evaluation when the run finishes, or
+/// nothing if it was asked to stop.
 std::optional<Measurement> run_training_loop(const PreparedRun& run, Communicator& communicator,
                                              const StopSignals& signals, Log& log);
 

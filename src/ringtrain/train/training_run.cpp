@@ -1,4 +1,5 @@
-// All that happens before a run's first step. Nothing is written until the flags have proved good.
+// Everything that happens before a run's first step. Nothing is written until the flags are
+// checked.
 #include "ringtrain/train/training_run.h"
 
 #include <future>
@@ -18,7 +19,8 @@
 namespace ringtrain {
 namespace {
 
-// Whatever decides which collectives a rank calls, or what it computes.
+// The settings that all ranks must share, because they decide which collectives a rank calls or
+// what it computes.
 Facts facts_of(const TrainSettings& settings, const HParams& hparams) {
   const auto or_none = [](const auto& value) { return value ? concat(*value) : "none"; };
   Facts facts{{"the version", std::string(version())},
@@ -48,7 +50,7 @@ bool must_generate_data(const TrainSettings& settings) {
 void generate_data(const TrainSettings& settings, Communicator& communicator, Log& log) {
   on_first_rank(communicator, "generating the data", [&] {
     if (must_generate_data(settings)) {
-      // A large corpus takes as long as it takes, and this thread tells the other ranks so.
+      // A large corpus may take longer than the stall timeout, so this thread keeps the job alive.
       auto done = std::async(std::launch::async,
                              [&] { generate_dataset(settings.problem, settings.data, log); });
       while (done.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready)
@@ -56,7 +58,7 @@ void generate_data(const TrainSettings& settings, Communicator& communicator, Lo
       done.get();
     } else {
       log.info("using ", dataset_path(settings.data.data_dir, settings.problem).string(),
-               " as it is; 'ringtrain datagen' makes it anew");
+               " as it is; 'ringtrain datagen' makes it again");
     }
   });
 }
@@ -145,7 +147,7 @@ void check_training(const TrainSettings& settings) {
     models().at(settings.model).make(hparams, stand_in_features(settings));
   } else {
     Experiment experiment(settings, 1);
-    newest = newest_sound_checkpoint(settings.output_dir, silent, [] {});
+    newest = newest_valid_checkpoint(settings.output_dir, silent, [] {});
     if (newest) experiment.resume_from(newest->state, settings, silent);
   }
   const Path& source = settings.warm_start_from;

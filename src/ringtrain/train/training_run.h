@@ -7,13 +7,13 @@
 
 namespace ringtrain {
 
-/// `ringtrain train`. Gives the final evaluation, or nothing if the run saved and stopped on
+/// `ringtrain train`. Returns the final evaluation, or nothing if the run saved and stopped on
 /// request.
 std::optional<Measurement> train(const TrainSettings& settings, Communicator& communicator,
                                  const StopSignals& signals);
 
-/// Refuses what train() would refuse of the flags, the data and the run to resume, as far as a
-/// login node can tell. Writes nothing.
+/// Makes train()'s checks of the flags, the data and the run to resume, as far as a login node can.
+/// It writes nothing.
 void check_training(const TrainSettings& settings);
 
 }  // namespace ringtrain

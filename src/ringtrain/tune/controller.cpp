@@ -29,10 +29,10 @@ bool Controller::advance() {
   bool ended = false;
   try {
     ended = collect(/*resuming=*/false);
-    check_for_hopeless_start();
+    stop_if_first_trials_failed();
     if (study_.plan().median_rule) stop_weak_trials();
   } catch (const Error&) {
-    // A study that cannot go on must not leave trials behind to use up the allocation.
+    // A study that cannot continue must not leave trials behind that use up the allocation.
     if (!study_.has_a_result()) suspend();
     throw;
   }
@@ -60,9 +60,9 @@ bool Controller::collect(bool resuming) {
     const auto end = runner_.end_of(trial, study_.folder_of(trial.id));
     if (!end) continue;
     any = true;
-    const bool goes_on =
+    const bool can_resume =
         end->kind == TrialEnd::Kind::lost || (resuming && end->kind == TrialEnd::Kind::interrupted);
-    if (goes_on && !trial.objective) {
+    if (can_resume && !trial.objective) {
       study_.record({trial.id, trial.hparams});
       continue;
     }
@@ -75,7 +75,7 @@ bool Controller::collect(bool resuming) {
 }
 
 void Controller::conclude(Trial& trial, const TrialEnd& end) {
-  const bool was_questioned = !std::exchange(trial.error, "").empty();
+  const bool was_reported = !std::exchange(trial.error, "").empty();
   // Only the median rule gives a running trial an objective.
   if (trial.objective) {
     trial.state = State::stopped;
@@ -93,7 +93,7 @@ void Controller::conclude(Trial& trial, const TrialEnd& end) {
   const std::string& tag = study_.plan().objective;
   const Curves curves(folder);
   const Curve curve = curves.find(tag);
-  if (curve.empty() && !curves.tags().empty() && !study_.has_a_result() && !was_questioned) {
+  if (curve.empty() && !curves.tags().empty() && !study_.has_a_result() && !was_reported) {
     const std::string lack =
         concat("did not report '", tag, "'. Its tags are: ", join(curves.tags(), ", "), '.');
     study_.record({.id = trial.id, .hparams = trial.hparams, .error = "it " + lack});
@@ -128,14 +128,14 @@ void Controller::stop_weak_trials() {
     if (compares_evaluations_ && !curves.has_evaluation_of(tag)) continue;
     const Curve curve = curves.find(tag);
     if (!is_below_median(curve, others, study_.plan().sampler.maximize)) continue;
-    // It keeps its place among the running until it has really ended.
+    // The trial counts as running until its process or job has ended.
     if (std::isfinite(curve.rbegin()->second)) trial.objective = curve.rbegin()->second;
     study_.record(trial);
     runner_.stop(trial);
   }
 }
 
-void Controller::check_for_hopeless_start() {
+void Controller::stop_if_first_trials_failed() {
   constexpr int64_t min_to_judge = 3;
   const int64_t enough = std::min(std::max(min_to_judge, study_.plan().parallel),
                                   study_.plan().sampler.count_trials());
@@ -145,7 +145,7 @@ void Controller::check_for_hopeless_start() {
                   [](const Trial& trial) { return trial.state != State::failed; }))
     return;
   fail("the study stops, because its first ", counted(enough, "trial"),
-       " failed. Mend the cause and run it again.\nTrial 1: ", all[0].error);
+       " failed. Fix the cause and run it again.\nTrial 1: ", all[0].error);
 }
 
 bool Controller::start_trials() {

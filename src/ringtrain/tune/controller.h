@@ -6,17 +6,18 @@
 
 namespace ringtrain {
 
-/// Moves a study on. All that it must remember is in the study's records.
+/// Advances a study. It keeps all of its lasting state in the study's records.
 class Controller {
  public:
   Controller(Study& study, TrialRunner& runner, Log& log)
       : study_(study), runner_(runner), log_(log) {}
 
-  /// For a user who has run the command again: interrupted trials go on, and so do failed ones
-  /// while none has a result.
+  /// Call this when the user runs the command again. It restarts interrupted trials, and also
+  /// failed ones if no trial has a result yet.
   void resume();
-  /// Records the trials that have ended, stops weak ones and starts new ones; says whether it did
-  /// any of that. Stops all and throws if the objective is unknown or the first trials all fail.
+  /// Records the trials that have ended, stops weak ones and starts new ones. Returns whether it
+  /// did any of that. If the objective is unknown or the first trials all fail, it stops all trials
+  /// and throws.
   bool advance();
   bool is_finished() const;
   /// Ends the running trials, and leaves them to be resumed.
@@ -26,7 +27,7 @@ class Controller {
   bool collect(bool resuming);
   void conclude(Trial& trial, const TrialEnd& end);
   void stop_weak_trials();
-  void check_for_hopeless_start();
+  void stop_if_first_trials_failed();
   bool start_trials();
 
   Study& study_;

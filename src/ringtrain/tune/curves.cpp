@@ -86,7 +86,7 @@ std::vector<std::string> Curves::tags() const {
 }
 
 bool is_below_median(const Curve& own, std::span<const Curve> completed, bool maximize) {
-  constexpr size_t fewest_to_compare = 3;
+  constexpr size_t min_to_compare = 3;
   if (own.empty()) return false;
   const double sign = maximize ? 1 : -1;
   std::vector<double> means;
@@ -99,7 +99,7 @@ bool is_below_median(const Curve& own, std::span<const Curve> completed, bool ma
     if (end != other.begin() && std::isfinite(sum))
       means.push_back(sum / static_cast<double>(std::distance(other.begin(), end)));
   }
-  if (means.size() < fewest_to_compare) return false;
+  if (means.size() < min_to_compare) return false;
   std::ranges::sort(means);
   const double median = (means[means.size() / 2] + means[(means.size() - 1) / 2]) / 2;
   return std::ranges::none_of(own,

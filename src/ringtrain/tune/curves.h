@@ -19,8 +19,9 @@ class Curves {
 
   explicit Curves(const Path& folder);
 
-  /// A tag may leave out "/targets" or add it, and may begin with its file's folder. Of several
-  /// folders that have it, an evaluation's counts. Empty if there is none.
+  /// A tag may be given with or without "/targets", and may begin with its file's folder. If
+  /// several folders have the tag, an evaluation folder is preferred. The curve is empty if none
+  /// has it.
   Curve find(const std::string& tag) const;
   bool has_evaluation_of(const std::string& tag) const;
   std::vector<std::string> tags() const;

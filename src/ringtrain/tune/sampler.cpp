@@ -11,13 +11,13 @@ namespace {
 using Axis = std::vector<HParams::Value>;
 
 int64_t product_of(const std::vector<Axis>& axes) {
-  constexpr int64_t countless = int64_t{1} << 40;
+  constexpr int64_t max_points = int64_t{1} << 40;
   int64_t product = 1;
-  for (const Axis& axis : axes) product = std::min(product * std::ssize(axis), countless);
+  for (const Axis& axis : axes) product = std::min(product * std::ssize(axis), max_points);
   return product;
 }
 
-/// From end to end.
+/// `count` evenly spaced values, including both bounds.
 Axis spaced(const Dimension& dimension, int64_t count) {
   if (!dimension.values.empty()) return dimension.values;
   Axis values;
@@ -27,7 +27,7 @@ Axis spaced(const Dimension& dimension, int64_t count) {
   return values;
 }
 
-/// Every listed value, and as many of each interval as `wanted` trials allow.
+/// The grid has every listed value, and as many points in each interval as `wanted` trials allow.
 std::vector<Axis> grid_of(const Sampler& sampler) {
   const auto with = [&](int64_t count) {
     std::vector<Axis> axes;
@@ -35,8 +35,8 @@ std::vector<Axis> grid_of(const Sampler& sampler) {
     for (const Dimension& dimension : sampler.dimensions) axes.push_back(spaced(dimension, count));
     return axes;
   };
-  if (const int64_t least = product_of(with(2)); least > sampler.wanted) {
-    refuse("the coarsest grid of this range has ", grouped(least),
+  if (const int64_t min_points = product_of(with(2)); min_points > sampler.wanted) {
+    refuse("the coarsest grid of this range has ", grouped(min_points),
            " points. Raise --autotune_max_trials, or use another --autotune_algorithm.");
   }
   int64_t count = 2;
@@ -72,7 +72,7 @@ HParams::Values Sampler::suggest(int64_t id, std::span<const Trial> others) cons
   if (kind == Kind::tpe) {
     if (auto modelled = suggest_by_tpe(*this, others, random)) return *modelled;
   }
-  // A repeat would teach nothing.
+  // Avoid values that another trial has already tried.
   constexpr int max_attempts = 10'000;
   for (int attempt = 0; attempt < max_attempts; ++attempt) {
     for (const Dimension& dimension : dimensions)

@@ -13,7 +13,7 @@ struct Sampler {
   enum class Kind : uint8_t { tpe, random, grid };
   static constexpr std::array<std::string_view, 3> kind_names{"tpe", "random", "grid"};
 
-  /// The most trials to run: `wanted`, or the points of a grid that has no more.
+  /// The number of trials to run: `wanted`, or fewer if the grid or the range has fewer points.
   int64_t count_trials() const;
   HParams::Values suggest(int64_t id, std::span<const Trial> others) const;
 
@@ -24,7 +24,8 @@ struct Sampler {
   int64_t wanted = 10;
 };
 
-/// A tree-structured Parzen estimator's choice; nothing while too few trials have a result.
+/// The choice of a tree-structured Parzen estimator (TPE). Returns nothing while too few trials
+/// have a result.
 std::optional<HParams::Values> suggest_by_tpe(const Sampler& sampler, std::span<const Trial> others,
                                               RandomStream& random);
 

@@ -35,7 +35,7 @@ HParams::Value value_at(const Dimension& dimension, double place) {
   };
   if (dimension.kind == Dimension::Kind::integer)
     return static_cast<int64_t>(within(std::round(number)));
-  // Short enough to read, and still a thousandth of a narrow range.
+  // Round to few digits for readability, but keep a resolution of a thousandth of the range.
   const double digits = 3 + std::log10(std::abs(number) / (dimension.most - dimension.least) + 1);
   return within(
       parse_real(concat(std::setprecision(static_cast<int>(digits) + 1), number)).value());

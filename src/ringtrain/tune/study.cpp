@@ -44,7 +44,7 @@ std::optional<Trial> trial_in(const Path& record) {
   }
 }
 
-/// What gives the trials' results their meaning. The range is as in a range's own file.
+/// The settings on which the trials' results depend. The range has the format of a range file.
 Json definition_of(const StudyPlan& plan) {
   constexpr std::array type_names{"float", "integer", "discrete", "categorical"};
   Json range = Json::object();
@@ -73,7 +73,7 @@ Study::Study(StudyPlan plan, Log& log) : plan_(std::move(plan)) {
   const Path file = plan_.folder / "study.json";
   Json saved = exists(file) ? Json::parse(read_file(file), nullptr, false) : Json();
   if (saved.is_discarded()) {
-    log.warn(file.string(), " is damaged, and is written anew from this command's flags.");
+    log.warn(file.string(), " is damaged, and is written again from this command's flags.");
     saved = nullptr;
   }
   if (saved.contains("format_version") && saved["format_version"] > format_version) {
@@ -82,7 +82,8 @@ Study::Study(StudyPlan plan, Log& log) : plan_(std::move(plan)) {
   }
   make_folder(plan_.folder / "trials");
   read_trials(log);
-  // Through text, which is how the saved one came.
+  // Convert to text and back, so that the values compare equal to those that were read from the
+  // file.
   Json now = Json::parse(to_text(definition_of(plan_)));
   for (const auto& [name, value] : now.items()) {
     if (!saved.contains(name) || saved[name] == value) continue;
@@ -108,7 +109,7 @@ void Study::read_trials(Log& log) {
       trials_.push_back(*trial);
     } else {
       log.warn(record.string(), " is damaged, so trial ", *id,
-               " starts afresh. Its files are now in set-aside/.");
+               " starts again. Its files are now in set-aside/.");
       set_aside(*id);
     }
   }
@@ -147,7 +148,7 @@ Path Study::record_of(int64_t id) const { return plan_.folder / "trials" / conca
 Trial Study::add_trial() {
   int64_t id = 1;
   while (id <= std::ssize(trials_) && trials_[id - 1].id == id) ++id;
-  // What is there was made with values that no record has any more.
+  // These files were made with values whose record is lost.
   if (exists(folder_of(id))) set_aside(id);
   Trial trial{id, plan_.sampler.suggest(id, trials_)};
   trials_.insert(trials_.begin() + (id - 1), trial);

@@ -12,17 +12,18 @@ struct StudyPlan {
   Sampler sampler;
   std::string objective;  ///< A tag
   Arguments task;         ///< The flags of `train` or the command, without a trial's values
-  /// What else makes results comparable, such as the data's fingerprint
+  /// Other things that must not change for results to be comparable, such as the data's
+  /// fingerprint.
   std::map<std::string, std::string> conditions;
   int64_t parallel = 1;
   bool median_rule = false;
 };
 
-/// A study's records: study.json, and one file for each trial. Only the holder of the folder's
-/// claim makes one of these, and so writes them.
+/// A study's records: study.json, and one file per trial. Only the process that holds the folder's
+/// claim constructs a Study, so there is one writer.
 class Study {
  public:
-  /// Refuses to go on with another range, objective or task once a trial has a result.
+  /// Refuses to resume with another range, objective or task once a trial has a result.
   Study(StudyPlan plan, Log& log);
 
   const StudyPlan& plan() const { return plan_; }
@@ -32,12 +33,12 @@ class Study {
   bool has_a_result() const {
     return count(Trial::State::completed) + count(Trial::State::stopped) > 0;
   }
-  /// Among those that completed; null if none has.
+  /// The best completed trial, or null if none has completed.
   const Trial* best() const;
   /// For whatever the trial writes.
   Path folder_of(int64_t id) const;
 
-  /// Under the lowest id that is free.
+  /// Adds a trial under the lowest free id.
   Trial add_trial();
   void record(const Trial& trial);
 

@@ -1,4 +1,4 @@
-// A Study for people: as text, and as a page.
+// Shows a Study as text and as an HTML page.
 #include <algorithm>
 #include <functional>
 #include <iomanip>
@@ -56,7 +56,7 @@ std::string tally_of(const Study& study) {
   return concat(counted(std::ssize(study.trials()), "trial"), ": ", join(parts, ", "));
 }
 
-/// The trials' objectives over `x_of` them.
+/// Plots each trial's objective against `x_of(trial)`.
 std::vector<Series> dots(const Study& study, const std::function<double(const Trial&)>& x_of) {
   std::vector<Series> all{{"completed", {}, Series::Style::dots},
                           {"stopped early", {}, Series::Style::dots}};

@@ -1,5 +1,6 @@
-// Bergstra and others, 2011. The best few trials give one density and all the others another. Of
-// some candidates that are drawn from the first, the one with the highest ratio is tried.
+// The tree-structured Parzen estimator (Bergstra and others, 2011). One density is fitted to the
+// best few trials, and a second one to all others. Candidates are drawn from the first density, and
+// the one with the highest ratio of the two is tried.
 //
 // Trials that failed or are still running count among the others, so a parallel study spreads out.
 #include <algorithm>
@@ -122,7 +123,7 @@ std::optional<HParams::Values> suggest_by_tpe(const Sampler& sampler, std::span<
       static_cast<int64_t>(std::ceil(good_share * static_cast<double>(results))), max_good);
   std::vector<Point> good;
   std::vector<Point> bad;
-  std::vector<double> weights;  // The best counts most.
+  std::vector<double> weights;  // Better trials get larger weights.
   for (const Trial& trial : ranked) {
     if (std::ssize(good) < good_count)
       weights.push_back(2.0 * static_cast<double>(good_count - std::ssize(good)) /

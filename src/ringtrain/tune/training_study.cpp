@@ -9,8 +9,9 @@
 namespace ringtrain {
 namespace {
 
-/// Does all the reading of hyperparameters that a run does.
-void rehearse(const HParams& hparams, const TrainSettings& settings, const Features& features) {
+/// Reads every hyperparameter that a run would read.
+void read_all_hparams(const HParams& hparams, const TrainSettings& settings,
+                      const Features& features) {
   models().at(settings.model).make(hparams, features);
   const OptimizerSettings optimizer(hparams);
   Batching::from(hparams, 1);
@@ -36,7 +37,7 @@ std::vector<Dimension> effective_dimensions(const HParamsRange& range,
       HParams probe = base;
       try {
         if (!fixed.was_overridden(dimension.name)) probe.set(dimension.name, to_string(value));
-        rehearse(probe, settings, features);
+        read_all_hparams(probe, settings, features);
       } catch (const InputError& error) {
         refuse("the range would try ", dimension.name, '=', to_string(value), ", but ",
                error.what());
@@ -51,14 +52,14 @@ std::vector<Dimension> effective_dimensions(const HParamsRange& range,
     if (fixed.was_overridden(dimension.name)) {
       log.info(dimension.name, " is left out of the search, because --hparams sets it.");
     } else if (!read.contains(dimension.name)) {
-      rehearse(base, settings, features);
-      const char* cure = base.was_read("learning_rate_constant")
-                             ? " Only the legacy schedule does; transformer_rate_range tunes "
-                               "learning_rate_constant instead."
-                             : " To tune the rate, use transformer_rate_range with "
-                               "--hparams='learning_rate_schedule=constant*rsqrt_decay'.";
+      read_all_hparams(base, settings, features);
+      const char* fix = base.was_read("learning_rate_constant")
+                            ? " Only the legacy schedule does; transformer_rate_range tunes "
+                              "learning_rate_constant instead."
+                            : " To tune the rate, use transformer_rate_range with "
+                              "--hparams='learning_rate_schedule=constant*rsqrt_decay'.";
       log.warn(dimension.name, " is left out of the search, because this run never reads it.",
-               dimension.name == "learning_rate" ? cure : "");
+               dimension.name == "learning_rate" ? fix : "");
     } else {
       kept.push_back(dimension);
     }

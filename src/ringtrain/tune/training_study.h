@@ -4,11 +4,11 @@
 #include "ringtrain/models/ranges.h"
 #include "ringtrain/train/setup/settings.h"
 
-/// What can be known of a study of `train` before its first trial.
+/// The checks of a study of `train` that need no trial.
 namespace ringtrain {
 
-/// The range, less what the run would never read and what --hparams fixes, which it reports.
-/// Refuses values that the run would refuse.
+/// Returns the range without the hyperparameters that the run never reads or that --hparams sets,
+/// and logs those. Refuses values that the run would refuse.
 std::vector<Dimension> effective_dimensions(const HParamsRange& range,
                                             const TrainSettings& settings, const Features& features,
                                             Log& log);

@@ -8,7 +8,7 @@
 namespace ringtrain {
 
 struct Trial {
-  /// `stopped` is by the median rule.
+  /// `stopped` means that the median rule stopped the trial early.
   enum class State : uint8_t { pending, running, completed, stopped, failed };
   static constexpr std::array<std::string_view, 5> state_names{"pending", "running", "completed",
                                                                "stopped", "failed"};
@@ -28,7 +28,7 @@ struct Trial {
   State state = State::pending;
   std::optional<double> objective;  ///< Of a trial that has completed or was stopped
   std::string error;
-  std::string handle;  ///< By which its TrialRunner knows it
+  std::string handle;  ///< The id by which its TrialRunner finds it
 };
 
 }  // namespace ringtrain

@@ -13,8 +13,8 @@ struct TrialEnd {
   enum class Kind : uint8_t {
     succeeded,
     failed,
-    interrupted,  ///< From outside, so it would be worth going on with
-    lost,         ///< With an earlier controller
+    interrupted,  ///< It was stopped from outside, so it can be resumed.
+    lost,         ///< An earlier controller started it, and is gone.
   };
 
   Kind kind = Kind::succeeded;
@@ -34,7 +34,7 @@ class TrialRunner {
 
   /// Gives the trial's handle.
   virtual std::string start(const Trial& trial, const Path& folder) = 0;
-  /// Nothing while it waits or runs.
+  /// Returns nothing while the trial waits or runs.
   virtual std::optional<TrialEnd> end_of(const Trial& trial, const Path& folder) = 0;
   /// Asks it to end.
   virtual void stop(const Trial& trial) = 0;
@@ -44,9 +44,9 @@ class TrialRunner {
 using TrialCommand = std::function<Arguments(const Trial& trial, const Path& folder)>;
 using TrialJob = std::function<JobRequest(const Trial& trial, const Path& folder)>;
 
-/// As children of this process, which are told to end when it does. Each of `parallel` trials gets
-/// a share of the cores and, as far as they go, `ranks` GPUs of its own. `resumable` ones save and
-/// stop on USR1.
+/// Runs trials as children of this process, which are told to end when it ends. Each of the
+/// `parallel` trials gets a share of the cores, and `ranks` GPUs of its own if there are enough. A
+/// `resumable` trial saves and stops on USR1.
 std::unique_ptr<TrialRunner> make_local_runner(TrialCommand command, int64_t parallel,
                                                int64_t ranks, bool resumable);
 std::unique_ptr<TrialRunner> make_slurm_runner(TrialJob job);

@@ -37,7 +37,7 @@ void show_progress(const Study& study, Log& log) {
   log.status(concat(
       std::ranges::count_if(study.trials(), &Trial::has_ended), " of ",
       study.plan().sampler.count_trials(), " ended, ", study.count(Trial::State::running),
-      " under way",
+      " running",
       best != nullptr ? concat("; the best is trial ", best->id, " with ", *best->objective) : ""));
 }
 
@@ -52,7 +52,7 @@ void ensure_successor(const Study& study, JobRequest successor, bool is_successo
   for (const Trial& trial : study.trials()) {
     if (trial.state != Trial::State::running) continue;
     const std::string id = SlurmJob::of_handle(trial.handle).id;
-    // The median rule needs a look now and then, too.
+    // The median rule must also be checked every few minutes.
     if (study.plan().median_rule && conditions.empty())
       conditions.push_back(concat("after:", own.empty() ? id : own, "+5"));
     conditions.push_back("afterany:" + id);
@@ -62,22 +62,23 @@ void ensure_successor(const Study& study, JobRequest successor, bool is_successo
       "sbatch_option",
       conditions.empty() ? "--begin=now+5minutes" : "--dependency=" + join(conditions, "?"),
       "the study");
-  // With nobody watching, one hiccup of Slurm's would end the study.
-  constexpr int longest_pause = 128;
+  // Retry, because with nobody watching one transient Slurm error would end the study.
+  constexpr int max_pause = 128;
   for (int pause = 2;; pause *= 2) {
     try {
       write_file(record, submit(BatchScript(successor)).handle() + '\n');
       return;
     } catch (const InputError&) {
-      if (!is_successor || pause > longest_pause) throw;
+      if (!is_successor || pause > max_pause) throw;
       sleep_for(pause);
     }
   }
 }
 
-/// A successor and a watching user may come at the same moment, and each is soon done.
-void claim_patiently(std::optional<FolderClaim>& claim, const Path& folder, Log& log) {
-  constexpr double patience_seconds = 120;
+/// A successor job and a watching user may claim the folder at the same moment. Each holds it only
+/// briefly.
+void claim_with_retries(std::optional<FolderClaim>& claim, const Path& folder, Log& log) {
+  constexpr double timeout_seconds = 120;
   RandomStream random(
       derive_key(static_cast<uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count()),
                  host_name()));
@@ -85,7 +86,7 @@ void claim_patiently(std::optional<FolderClaim>& claim, const Path& folder, Log&
     try {
       claim.emplace(folder, log, [] {});
     } catch (const InputError&) {
-      if (waited.seconds() > patience_seconds) throw;
+      if (waited.seconds() > timeout_seconds) throw;
       sleep_for(random.uniform());
     }
   }
@@ -132,21 +133,21 @@ std::optional<Study> tune_on_slurm(const StudyPlan& plan, TrialRunner& runner,
   Log silent(false);  // The rows come from the records, whoever wrote them.
   Stopwatch idle;
   for (bool first = true;; first = false) {
-    // Everyone on the cluster shares Slurm's controller, so long trials are asked about seldom.
+    // All users share Slurm's controller, so the polling slows down while no trial ends.
     if (!first) sleep_for(std::clamp(idle.seconds() / 10, 0.5, 60.0));
     // No signal may come between queueing a trial and recording it.
     const StopSignals signals;
     std::optional<FolderClaim> claim;
-    claim_patiently(claim, plan.folder, log);
+    claim_with_retries(claim, plan.folder, log);
     Study study(plan, log);
     Controller controller(study, runner, silent);
-    const bool just_typed = first && slurm.role != succeeds;
+    const bool started_by_user = first && slurm.role != succeeds;
     if (first) introduce(study, log);
-    if (just_typed) controller.resume();
+    if (started_by_user) controller.resume();
     try {
       if (controller.advance() || first) publish(study);
     } catch (const StartRefused& refusal) {
-      if (just_typed && study.count(Trial::State::running) == 0) throw;
+      if (started_by_user && study.count(Trial::State::running) == 0) throw;
       log.warn(refusal.what(), "\nThe study will try again.");
       publish(study);
     }
@@ -157,9 +158,10 @@ std::optional<Study> tune_on_slurm(const StudyPlan& plan, TrialRunner& runner,
     }
     if (controller.is_finished()) return study;
     ensure_successor(study, slurm.successor, slurm.role == succeeds);
-    if (just_typed) {
+    if (started_by_user) {
       log.info(
-          "the study goes on if you press Ctrl-C or log out, and the same command shows it again. "
+          "the study continues if you press Ctrl-C or log out, and the same command shows it "
+          "again. "
           "'scancel --name=",
           slurm.successor.name, "' then suspends it.");
     }

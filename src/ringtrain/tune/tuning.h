@@ -9,8 +9,9 @@ namespace ringtrain {
 /// Gives the study as it stands at the end, or nothing if a signal suspended it.
 std::optional<Study> tune_locally(const StudyPlan& plan, TrialRunner& runner, Log& log);
 
-/// No process need outlive the user's login. Whoever moves a Slurm study on leaves a `successor` in
-/// the queue: a job of some seconds that starts when a trial ends, and does the same.
+/// A study on Slurm needs no process that outlives the user's login. Each process that advances the
+/// study leaves a `successor` in the queue. That is a job of a few seconds, which starts when a
+/// trial ends and advances the study again.
 struct SlurmTuning {
   enum class Role : uint8_t { starts, watches, succeeds };
 
@@ -18,7 +19,7 @@ struct SlurmTuning {
   Role role = Role::watches;
 };
 
-/// Gives nothing if the study goes on without this process.
+/// Returns nothing if the study continues without this process.
 std::optional<Study> tune_on_slurm(const StudyPlan& plan, TrialRunner& runner,
                                    const SlurmTuning& slurm, Log& log);
 

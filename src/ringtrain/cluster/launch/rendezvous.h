@@ -8,26 +8,26 @@
 #include "ringtrain/cluster/launch/rendezvous_info.h"
 #include "ringtrain/core/error.h"
 
-/// One exchange among a job's tasks, without MPI. Plain srun cannot start MPI, and a task may start
-/// it only once, which is the right of the command that runs afterwards.
+/// A rendezvous: one exchange among a job's tasks, without MPI. Plain srun cannot start MPI. Also,
+/// a task may start MPI only once, and the command that runs afterwards may need to.
 ///
-/// Rank 0 listens on a port that follows from the job's identity, or on one of the next few if that
-/// is taken. It speaks first, so the others tell it from a stranger before they send anything. The
-/// tasks of a single host use a local socket, and no port.
+/// Rank 0 listens on a port that is derived from the job's identity, or on one of the next few if
+/// that port is taken. It sends a handshake first, so that the other tasks can tell it from an
+/// unrelated server before they send anything. Tasks on a single host use a local socket instead.
 namespace ringtrain {
 
 struct Reply {
-  ExitCode code = exit_done;  ///< If it is another, rank 0 has said why.
+  ExitCode code = exit_done;  ///< For any other code, rank 0 has printed the reason.
   std::string text;
 };
 
-/// Takes one line from every task, and gives one for every task; both by rank.
+/// Takes one line from every task, and returns one line for every task. Both are indexed by rank.
 using Decision = std::function<std::vector<std::string>(std::span<const std::string> lines)>;
 
-/// Sends `line` to rank 0, which calls `decide` once all have come, and returns this task's reply.
-/// If `decide` throws, or a task is missing after `seconds` (zero for never), every task gets the
-/// exit code. A task that cannot reach rank 0 fails by itself.
-Reply meet(const RendezvousInfo& venue, const std::string& line, double seconds,
-           const Decision& decide);
+/// Sends `line` to rank 0, which calls `decide` once all have arrived, and returns this task's
+/// reply. If `decide` throws, or a task is missing after `seconds` (zero for never), every task
+/// gets the exit code. A task that cannot reach rank 0 fails by itself.
+Reply rendezvous(const RendezvousInfo& info, const std::string& line, double seconds,
+                 const Decision& decide);
 
 }  // namespace ringtrain

@@ -16,7 +16,7 @@ struct RendezvousInfo {
   std::vector<std::string> hosts;
 };
 
-/// From what the launcher tells this task. `host_list`, unless empty, says where rank 0 is.
+/// Reads the launcher's variables. If `host_list` is not empty, it says where rank 0 is.
 RendezvousInfo find_rendezvous(const std::string& host_list);
 
 }  // namespace ringtrain

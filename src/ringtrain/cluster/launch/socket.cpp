@@ -24,7 +24,7 @@ namespace ringtrain {
 namespace {
 
 constexpr int socket_flags = SOCK_NONBLOCK | SOCK_CLOEXEC;
-constexpr size_t longest_line = 1 << 20;
+constexpr size_t max_line_bytes = 1 << 20;
 
 int milliseconds(double seconds) {
   return static_cast<int>(std::ceil(1000 * std::clamp(seconds, 0.0, 3600.0)));
@@ -164,7 +164,7 @@ std::optional<std::string> Socket::read_line(double seconds) {
     if (!await(POLLIN, seconds - waited.seconds())) break;
     std::array<char, 4096> part{};
     const ssize_t bytes = recv(descriptor_, part.data(), part.size(), 0);
-    if (bytes > 0 && unread_.size() < longest_line) {
+    if (bytes > 0 && unread_.size() < max_line_bytes) {
       unread_.append(part.data(), static_cast<size_t>(bytes));
     } else if (bytes >= 0 || errno != EAGAIN) {
       *this = Socket();
@@ -173,7 +173,7 @@ std::optional<std::string> Socket::read_line(double seconds) {
   return std::nullopt;
 }
 
-void Socket::bequeath() const { fcntl(descriptor_, F_SETFD, 0); }
+void Socket::keep_open_on_exec() const { fcntl(descriptor_, F_SETFD, 0); }
 
 void allow_open_sockets(int count) {
   constexpr rlim_t other_files = 256;

@@ -8,8 +8,8 @@
 
 namespace ringtrain {
 
-/// A stream socket that carries lines of text. No call waits for longer than it is told to.
-/// One that could not be opened, or whose peer has gone, is false.
+/// A stream socket that carries lines of text. No call waits for longer than its timeout. A socket
+/// converts to false if it could not be opened, or if its peer has disconnected.
 class Socket {
  public:
   Socket() = default;
@@ -34,8 +34,8 @@ class Socket {
   void send_line(std::string_view line, double seconds);
   /// Nothing if no whole line has come in time.
   std::optional<std::string> read_line(double seconds);
-  /// Leaves it open in the program that replaces this one.
-  void bequeath() const;
+  /// Clears close-on-exec, so that the program which replaces this one inherits the socket.
+  void keep_open_on_exec() const;
 
  private:
   explicit Socket(int descriptor) : descriptor_(descriptor) {}
@@ -46,7 +46,8 @@ class Socket {
   std::string unread_;
 };
 
-/// Raises the process's limit on open files, as far as it may, to leave room for these.
+/// Raises the process's limit on open files, up to the hard limit, to leave room for `count`
+/// sockets.
 void allow_open_sockets(int count);
 
 }  // namespace ringtrain

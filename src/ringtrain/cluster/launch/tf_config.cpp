@@ -23,12 +23,12 @@ struct Role {
   int64_t index = 0;
 };
 
-// A refusal may quote bytes that are no UTF-8.
+// An error message may quote bytes that are not UTF-8.
 std::string one_line(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-void refuse_discord(std::span<const TfTask> tasks) {
+void refuse_disagreeing_tasks(std::span<const TfTask> tasks) {
   for (int rank = 0; rank < std::ssize(tasks); ++rank) {
     const TfTask& task = tasks[rank];
     if (task.refusal.empty()) continue;
@@ -63,7 +63,7 @@ std::vector<Role> roles_of(int64_t tasks, const TfLayout& layout) {
 }
 
 /// Hands out each GPU once.
-class GpuLedger {
+class GpuAssigner {
  public:
   std::string take(int rank, const TfTask& task) {
     for (const std::string& gpu : task.gpus) {
@@ -82,7 +82,7 @@ class GpuLedger {
 }  // namespace
 
 std::vector<TfAssignment> assign_tf_tasks(std::span<const TfTask> tasks) {
-  refuse_discord(tasks);
+  refuse_disagreeing_tasks(tasks);
   const TfLayout& layout = tasks.front().layout;
   const std::vector<Role> roles = roles_of(std::ssize(tasks), layout);
 
@@ -90,14 +90,14 @@ std::vector<TfAssignment> assign_tf_tasks(std::span<const TfTask> tasks) {
   std::set<std::string> hosts;
   for (size_t rank = 0; rank < tasks.size(); ++rank) {
     hosts.insert(tasks[rank].host);
-    // The evaluator only reads checkpoints, and nobody is to wait for it.
+    // The evaluator only reads checkpoints, so no task should wait for it.
     if (roles[rank].type == "evaluator") continue;
     config["cluster"][roles[rank].type].push_back(concat(tasks[rank].host, ':', tasks[rank].port));
   }
 
   // The same script then also runs on a partition that has no GPUs.
   const bool has_gpus = !std::ranges::all_of(tasks, [](auto& task) { return task.gpus.empty(); });
-  GpuLedger gpus;
+  GpuAssigner gpus;
   std::vector<TfAssignment> assignments;
   for (int rank = 0; rank < std::ssize(tasks); ++rank) {
     const auto& [type, index] = roles[rank];

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-/// What each task of a TensorFlow job is to be, given what all of them say of themselves.
+/// Assigns each task of a TensorFlow job its role, from what all tasks report about themselves.
 namespace ringtrain {
 
 /// What all tasks must agree on.
@@ -22,8 +22,8 @@ struct TfTask {
   std::string host;
   int port = 0;
   std::vector<std::string> gpus;  ///< As CUDA_VISIBLE_DEVICES names them
-  /// Slurm may isolate each task's GPUs, and number them from 0 in each. Equal names on a host
-  /// mean the same GPU only if this is equal too.
+  /// Slurm may isolate each task's GPUs, and number them from 0 in each task. Equal names on a host
+  /// mean the same GPU only if this field is equal too.
   std::string gpu_scope;
   TfLayout layout;
   std::string refusal;  ///< Why this task cannot run, if it cannot
@@ -31,14 +31,15 @@ struct TfTask {
 
 struct TfAssignment {
   std::string tf_config;
-  std::optional<std::string> visible_gpus;  ///< Nothing leaves CUDA_VISIBLE_DEVICES as it is.
-  std::vector<std::string> hosts;           ///< Of the whole job, once each
+  std::optional<std::string> visible_gpus;  ///< If absent, CUDA_VISIBLE_DEVICES stays as it is.
+  std::vector<std::string> hosts;           ///< Each host of the job, listed once
 };
 
-/// By rank: the chief, the workers, the parameter servers, the evaluator.
+/// The result is indexed by rank. The roles come in this order: the chief, the workers, the
+/// parameter servers, the evaluator.
 std::vector<TfAssignment> assign_tf_tasks(std::span<const TfTask> tasks);
 
-// As one line of text, to travel between tasks.
+// These convert to and from one line of text, which is sent between tasks.
 std::string encode(const TfTask& task);
 std::string encode(const TfAssignment& assignment);
 TfTask decode_tf_task(const std::string& line);

@@ -22,14 +22,14 @@ struct PortClaim {
   Socket token;
 };
 
-// TensorFlow binds its port only seconds later, and finds it free only if we do not hold it. So we
-// hold a local socket that is named after the port, which every other tf-config respects. The
-// default ports lie below those that Linux gives to outgoing connections.
-PortClaim claim_port(std::optional<int64_t> wanted, const RendezvousInfo& venue) {
+// TensorFlow binds its port some seconds later, and can do so only if we do not hold it. So we
+// reserve the port with a local socket that is named after it, which every other tf-config checks.
+// The default ports lie below those that Linux gives to outgoing connections.
+PortClaim claim_port(std::optional<int64_t> wanted, const RendezvousInfo& info) {
   constexpr int64_t lowest_default = 24000;
   constexpr uint64_t default_count = 8000;
-  const int64_t first = wanted.value_or(lowest_default + venue.key % default_count);
-  for (int64_t port = first + venue.local_rank; port <= highest_port; ++port) {
+  const int64_t first = wanted.value_or(lowest_default + info.key % default_count);
+  for (int64_t port = first + info.local_rank; port <= highest_port; ++port) {
     PortClaim claim{static_cast<int>(port), Socket::listen_as(concat("ringtrain-port-", port))};
     if (claim.token && Socket::listen_on(claim.port)) return claim;
   }
@@ -82,9 +82,9 @@ std::vector<std::pair<const char*, std::string>> proxy_exceptions(
   }
   std::vector<std::pair<const char*, std::string>> changes;
   for (const char* name : {"no_proxy", "NO_PROXY", "no_grpc_proxy"}) {
-    // One that is set hides the others, so a new one starts as their copy.
+    // A variable that is set hides the others, so a new one starts as a copy of them.
     const std::string before = first_set({name, "no_proxy", "NO_PROXY"});
-    // To all but gRPC, a star that stands alone means every host.
+    // Except in gRPC, a single star means every host.
     if (before == "*" && name != std::string_view("no_grpc_proxy")) continue;
     std::set<std::string> listed;
     for (const std::string& entry : split(before, ',')) listed.emplace(trim(entry));
@@ -107,19 +107,20 @@ std::vector<std::string> decide(std::span<const std::string> lines) {
   return replies;
 }
 
-RendezvousInfo venue_for(const TfLaunchSettings& settings) {
+RendezvousInfo rendezvous_for(const TfLaunchSettings& settings) {
   try {
     return find_rendezvous(settings.hosts);
   } catch (const InputError&) {
     if (settings.refusal.empty()) throw;
-    refuse(settings.refusal);  // It may be why --hosts was not read.
+    refuse(settings.refusal);  // This error may be why --hosts was not read.
   }
 }
 
-// Tasks that cannot meet cannot agree on who speaks. The launcher ends the others once rank 0 has.
-RendezvousInfo venue_or_one_refusal(const TfLaunchSettings& settings) {
+// Without a rendezvous, the tasks cannot agree on which one prints the error. So all but rank 0
+// wait, and the launcher ends them once rank 0 has exited.
+RendezvousInfo rendezvous_or_single_error(const TfLaunchSettings& settings) {
   try {
-    return venue_for(settings);
+    return rendezvous_for(settings);
   } catch (const InputError&) {
     if (detect_launcher().rank > 0) std::this_thread::sleep_for(std::chrono::seconds(5));
     throw;
@@ -129,7 +130,7 @@ RendezvousInfo venue_or_one_refusal(const TfLaunchSettings& settings) {
 }  // namespace
 
 int launch_tf_task(const TfLaunchSettings& settings) {
-  const RendezvousInfo venue = venue_or_one_refusal(settings);
+  const RendezvousInfo info = rendezvous_or_single_error(settings);
   TfTask task{.host = host_name(),
               .gpus = visible_gpus(),
               .gpu_scope = environment("SLURM_STEP_GPUS").value_or(""),
@@ -138,18 +139,18 @@ int launch_tf_task(const TfLaunchSettings& settings) {
   try {
     if (!settings.refusal.empty()) refuse(settings.refusal);
     if (!settings.command.empty()) refuse_missing_program(settings.command[0]);
-    claim = claim_port(settings.port, venue);
+    claim = claim_port(settings.port, info);
     task.port = claim.port;
   } catch (const InputError& error) {
     task.refusal = error.what();
   }
 
-  const Reply reply = meet(venue, encode(task), settings.stall_timeout, decide);
+  const Reply reply = rendezvous(info, encode(task), settings.stall_timeout, decide);
   if (reply.code != exit_done) return reply.code;
   const TfAssignment assignment = decode_tf_assignment(reply.text);
   auto changes = proxy_exceptions(assignment.hosts);
 
-  Log log(venue.rank == 0);
+  Log log(info.rank == 0);
   if (settings.command.empty()) {
     if (!changes.empty()) {
       log.warn(
@@ -166,7 +167,7 @@ int launch_tf_task(const TfLaunchSettings& settings) {
     log.info("no task sees a GPU, so --own_gpu has none to give out.");
   }
   for (const auto& [name, value] : changes) setenv(name, value.c_str(), 1);
-  claim.token.bequeath();
+  claim.token.keep_open_on_exec();
   become_process(settings.command);
 }
 

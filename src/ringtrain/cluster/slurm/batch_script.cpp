@@ -101,7 +101,8 @@ std::string directive(const std::string& option) {
   return concat("#SBATCH ", option.substr(0, value), std::quoted(option.substr(value)));
 }
 
-// They fix the job as it was submitted, however the settings files change while it waits.
+// These exports keep the job's settings as they were at submission, even if the settings files
+// change while it waits.
 std::string exports(const SiteSettings& settings) {
   std::string text =
       concat("export RINGTRAIN_ROOT=", shell_quoted(installation_prefix().string()), '\n');
@@ -167,7 +168,7 @@ BatchScript::BatchScript(const JobRequest& request) {
     set_up += concat("load_modules ", shell_words(modules), '\n');
   }
   const Arguments command = in_container(request, output_dir_);
-  rehearsal_ = concat(set_up, "require_program ", shell_quoted(command[0]), '\n');
+  preflight_ = concat(set_up, "require_program ", shell_quoted(command[0]), '\n');
 
   body_ =
       concat('\n', set_up, '\n',

@@ -9,30 +9,31 @@ struct JobRequest {
   Arguments command;
   /// The command saves and stops on USR1 as `train` does, so the job may requeue itself.
   bool resumable = false;
-  bool without_launcher = false;  ///< The batch script runs it itself.
+  bool without_launcher = false;  ///< The batch script runs the command directly.
   std::string name;
   Path output_dir = ".";  ///< For the log and a copy of the script
-  Path success_mark;      ///< Unless empty, a file to make once the command has succeeded
+  Path success_mark;      ///< If not empty, a file to create once the command has succeeded
   std::vector<Path>
-      inputs;  ///< What a container must see, beside the current and the output folder
+      inputs;  ///< Paths to mount in a container, besides the current and the output folder
   int64_t nodes = 1;
   int64_t ranks_per_node = 1;
   int64_t gpus_per_node = 0;
   SiteSettings settings;
 };
 
-/// One of the shipped templates, filled in. Every word of the request stays text.
+/// One of the shipped templates, filled in. Every word of the request is quoted, so the shell
+/// expands none of them.
 class BatchScript {
  public:
   explicit BatchScript(const JobRequest& request);
 
   std::string text() const;
-  /// The #SBATCH lines as arguments for sbatch. There they outrank SBATCH_* variables, and may hold
-  /// line breaks.
+  /// The #SBATCH lines as arguments for sbatch. As arguments they override SBATCH_* variables, and
+  /// may contain line breaks.
   Arguments options() const;
-  /// Shell text that loads what the job loads, and fails with the reason if it then lacks the
-  /// command.
-  const std::string& rehearsal() const { return rehearsal_; }
+  /// A shell script that loads the job's modules, and fails with the reason if the command is then
+  /// missing.
+  const std::string& preflight() const { return preflight_; }
 
   /// Asks for fewer CPUs, unless the user chose their number or it is Slurm's own default already.
   /// Returns whether it did.
@@ -46,7 +47,7 @@ class BatchScript {
   Arguments options_;
   std::vector<int64_t> default_cpus_;  ///< The first is in use, if there is any
   std::string body_;
-  std::string rehearsal_;
+  std::string preflight_;
 };
 
 }  // namespace ringtrain

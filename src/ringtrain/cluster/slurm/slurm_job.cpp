@@ -18,8 +18,8 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
                              [&](std::string_view start) { return text.starts_with(start); });
 }
 
-// A job inherits its submitter's environment. If that is itself in a job, as an interactive shell
-// is, the new job's launcher would take the old one's CPUs, memory and ranks for its own.
+// A job inherits its submitter's environment. If the submitter is itself in a job, such as an
+// interactive shell, the new job's launcher would use the old job's CPUs, memory and ranks.
 Arguments outside_this_job() {
   if (!environment("SLURM_JOB_ID")) return {};
   Arguments prefix{"env"};
@@ -34,11 +34,11 @@ Arguments outside_this_job() {
   return prefix;
 }
 
-ProcessResult sbatch(const BatchScript& script, const Arguments& last_words) {
+ProcessResult sbatch(const BatchScript& script, const Arguments& extra_arguments) {
   Arguments command = outside_this_job();
   command.emplace_back("sbatch");
   std::ranges::copy(script.options(), std::back_inserter(command));
-  command.insert(command.end(), last_words.begin(), last_words.end());
+  command.insert(command.end(), extra_arguments.begin(), extra_arguments.end());
   return run_process(command);
 }
 
@@ -47,16 +47,16 @@ void check_before_queueing(const BatchScript& script) {
     refuse("there is no sbatch here. Submit from a login node of a Slurm cluster; --dry_run ",
            "prints the script anywhere.");
   }
-  if (const auto rehearsal = run_process({"bash", "-c", script.rehearsal()});
-      rehearsal.status != 0) {
+  if (const auto preflight = run_process({"bash", "-c", script.preflight()});
+      preflight.status != 0) {
     refuse(
-        "the job would fail as it starts, so it was not queued:\n", trim(rehearsal.errors),
+        "the job would fail as it starts, so it was not queued:\n", trim(preflight.errors),
         "\nIf only the compute nodes have what is missing, pipe --dry_run's script into sbatch.");
   }
 }
 
-// Without this test, sbatch queues a job for more nodes than there are, where it waits for ever.
-// It also meets the limits on CPUs that sinfo does not show, such as a partition's MaxCPUsPerNode.
+// Without this test, sbatch queues a job for more nodes than exist, and it waits for ever. The test
+// also finds limits on CPUs that sinfo does not show, such as a partition's MaxCPUsPerNode.
 void fit_to_cluster(BatchScript& script) {
   while (true) {
     const ProcessResult test = sbatch(script, {"--test-only", "--wrap=true"});
@@ -110,7 +110,7 @@ SlurmJob submit(BatchScript script) {
   if (result.status != 0) refuse("Slurm did not take the job:\n", trim(result.errors));
   if (const auto remarks = trim(result.errors); !remarks.empty()) print_diagnostic(remarks);
 
-  // It may come after a site's greeting.
+  // A site may print a banner before the job's id.
   SlurmJob job = SlurmJob::of_handle(split(trim(result.output), '\n').back());
   if (!parse_integer(job.id)) {
     fail("sbatch answered '", trim(result.output), "' in place of a job id. See whether squeue ",
@@ -142,7 +142,7 @@ void cancel(const SlurmJob& job) { ask_about(job, {"scancel", job.id}); }
 
 JobOutcome wait_for(const SlurmJob& job) {
   using namespace std::chrono_literals;
-  // Everyone on the cluster shares the controller, so a long job asks seldom.
+  // All users share Slurm's controller, so the polling slows down as the job gets older.
   for (std::chrono::milliseconds pause = 250ms;; pause = std::min(pause * 6 / 5, 30'000ms)) {
     if (const auto outcome = outcome_of(job)) return *outcome;
     std::this_thread::sleep_for(pause);

@@ -15,17 +15,18 @@ struct VertexJob {
     bool maximize = true;
     int64_t trials = 1;
     int64_t parallel = 1;
-    std::string algorithm;  ///< Vertex's name, or none for its own model
+    std::string algorithm;  ///< Vertex AI's name for it; empty for its default
     bool median_rule = false;
   };
 
   /// A CustomJob or a HyperparameterTuningJob, as the REST interface takes it.
   std::string json() const;
-  /// Copies the uploads, and creates the job, through gcloud. Gives what that printed.
+  /// Copies the uploads and creates the job, through gcloud. Returns what gcloud printed.
   std::string send() const;
 
   std::string name;
-  Arguments command;  ///< gs:// paths in it become those under which the machine sees the buckets.
+  /// Its gs:// paths are replaced by those at which the machine mounts the buckets.
+  Arguments command;
   std::string output_dir;
   std::vector<std::pair<Path, std::string>> uploads;  ///< From here, to gs://
   VertexMachine machine;

@@ -18,11 +18,12 @@ struct Offer {
   VertexMachine machine;
 };
 
-/// The machines with GPUs. Of several that fit a wanted, the first is taken.
+/// The machines with GPUs. If several fit a request, the first one is used.
 std::vector<Offer> offers() {
   std::vector<Offer> all;
-  const auto attachable = [&](const char* name, const char* accelerator, int most, int cores_each) {
-    for (int count = 1; count <= most; count *= 2) {
+  const auto attachable = [&](const char* name, const char* accelerator, int max_count,
+                              int cores_each) {
+    for (int count = 1; count <= max_count; count *= 2) {
       const int max_cores = accelerator == t4 ? std::max(48, 24 * count) : cores_each * count;
       for (const char* family : {"standard", "highmem", "highcpu"}) {
         for (const int cores : {std::min(8 * count, 32), 4, 8, 16, 32, 64, 96}) {
@@ -47,7 +48,7 @@ std::vector<Offer> offers() {
 }
 
 /// Cloud ML Engine's types. Its "gpu" was the K80, which is retired.
-VertexMachine::Preference in_todays_terms(VertexMachine::Preference wanted) {
+VertexMachine::Preference translate_legacy_type(VertexMachine::Preference wanted) {
   const std::map<std::string, VertexMachine::Preference> legacy{
       {"standard", {"n1-standard-4"}},
       {"large_model", {"n1-highmem-8"}},
@@ -93,7 +94,7 @@ VertexMachine tpu_machine(const VertexMachine::Preference& wanted) {
 
 VertexMachine VertexMachine::choose(const Preference& given) {
   if (given.tpu) return tpu_machine(given);
-  Preference wanted = in_todays_terms(given);
+  Preference wanted = translate_legacy_type(given);
   if (wanted.for_ringtrain && wanted.gpu_type == "p100") {
     Log().warn("the P100 is too old for ringtrain, so the job asks for the T4.");
     wanted.gpu_type = "t4";

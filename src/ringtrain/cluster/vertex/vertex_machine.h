@@ -5,7 +5,7 @@
 
 namespace ringtrain {
 
-/// A machine of Vertex AI, in its own words.
+/// A machine, described with Vertex AI's names.
 struct VertexMachine {
   struct Preference {
     std::string type;      ///< Cloud ML Engine's name, or Compute Engine's, or none

@@ -18,9 +18,9 @@ namespace {
 
 constexpr std::string_view prefix = ".claim-";
 constexpr auto beat_interval = std::chrono::seconds(2);
-constexpr int beats_to_listen_for = 5;
-// Far beyond any lag of a file system's cached times.
-constexpr auto certainly_silent = std::chrono::minutes(5);
+constexpr int beats_to_wait_for = 5;
+// This is far longer than a file system caches modification times.
+constexpr auto max_heartbeat_age = std::chrono::minutes(5);
 
 std::string first_line(const Path& path) {
   std::string line;
@@ -28,18 +28,19 @@ std::string first_line(const Path& path) {
   return line;
 }
 
-// When a process started, so that a recycled id is not taken for it. Empty once it has ended.
-std::string birth_of(const std::string& process) {
+// When a process started, which tells it apart from a later process with the same id. The result is
+// empty once the process has ended.
+std::string start_time_of(const std::string& process) {
   const std::string status = first_line(concat("/proc/", process, "/stat"));
   const std::vector<std::string> fields = split(status.substr(status.rfind(')') + 1), ' ');
   return fields.size() > 20 && fields[1] != "Z" ? fields[20] : "";
 }
 
 /// A claim's first line. The second is a count of heartbeats.
-struct Claimant {
-  std::string host, process_space, process, birth, job, restarts;
+struct ClaimOwner {
+  std::string host, process_space, process, start_time, job, restarts;
 
-  static Claimant own() {
+  static ClaimOwner own() {
     std::error_code unknown;
     const std::string process = std::to_string(getpid());
     // Two containers on one host, or two boots of it, do not share process ids.
@@ -47,35 +48,35 @@ struct Claimant {
             first_line("/proc/sys/kernel/random/boot_id") +
                 std::filesystem::read_symlink("/proc/self/ns/pid", unknown).string(),
             process,
-            birth_of(process),
+            start_time_of(process),
             environment("SLURM_JOB_ID").value_or(""),
             environment("SLURM_RESTART_COUNT").value_or("0")};
   }
 
-  static Claimant read(const Path& path) {
+  static ClaimOwner read(const Path& path) {
     std::vector<std::string> fields = split(first_line(path), ' ');
     fields.resize(6);
     return {fields[0], fields[1], fields[2], fields[3], fields[4], fields[5]};
   }
 
   std::string line() const {
-    return join(std::array{host, process_space, process, birth, job, restarts}, " ") + '\n';
+    return join(std::array{host, process_space, process, start_time, job, restarts}, " ") + '\n';
   }
 };
 
 enum class Verdict : uint8_t { alive, dead, unknown };
 
-Verdict by_process(const Claimant& other, const Claimant& own) {
+Verdict by_process(const ClaimOwner& other, const ClaimOwner& own) {
   if (other.host != own.host || other.process_space != own.process_space) return Verdict::unknown;
-  const std::string birth = birth_of(other.process);
+  const std::string start_time = start_time_of(other.process);
   // Some sites hide other users' processes.
-  const bool hidden =
-      birth.empty() && kill(parse_integer(other.process).value_or(0), 0) != 0 && errno == EPERM;
+  const bool hidden = start_time.empty() &&
+                      kill(parse_integer(other.process).value_or(0), 0) != 0 && errno == EPERM;
   if (hidden) return Verdict::unknown;
-  return birth == other.birth ? Verdict::alive : Verdict::dead;
+  return start_time == other.start_time ? Verdict::alive : Verdict::dead;
 }
 
-Verdict by_slurm(const Claimant& other, const Claimant& own) {
+Verdict by_slurm(const ClaimOwner& other, const ClaimOwner& own) {
   if (other.job.empty()) return Verdict::unknown;
   if (other.job == own.job)
     return other.restarts == own.restarts ? Verdict::unknown : Verdict::dead;
@@ -96,7 +97,7 @@ Verdict by_slurm(const Claimant& other, const Claimant& own) {
   return Verdict::unknown;
 }
 
-// Opening the file anew makes NFS fetch it anew.
+// Opening the file again makes NFS fetch its current content.
 std::string content_of(const Path& path) { return concat(std::ifstream(path).rdbuf()); }
 
 Verdict by_heartbeat(const Path& other, const Path& own, Log& log,
@@ -105,9 +106,9 @@ Verdict by_heartbeat(const Path& other, const Path& own, Log& log,
   std::error_code gone;
   // Both times are by the file server's clock.
   const auto last_beat = last_write_time(other, gone);
-  if (gone || last_write_time(own) - last_beat > certainly_silent) return Verdict::dead;
+  if (gone || last_write_time(own) - last_beat > max_heartbeat_age) return Verdict::dead;
   log.info("listening for the heartbeat of the job that last used this output folder");
-  for (int beat = 0; beat < beats_to_listen_for; ++beat) {
+  for (int beat = 0; beat < beats_to_wait_for; ++beat) {
     std::this_thread::sleep_for(beat_interval);
     keep_alive();
     if (!exists(other)) break;
@@ -131,15 +132,15 @@ void beat_until(const std::stop_token& stop, const Path& path, const std::string
 }  // namespace
 
 FolderClaim::FolderClaim(const Path& folder, Log& log, const std::function<void()>& keep_alive) {
-  const Claimant own = Claimant::own();
-  path_ = folder / concat(prefix, own.host, '-', own.process, '-', own.birth);
+  const ClaimOwner own = ClaimOwner::own();
+  path_ = folder / concat(prefix, own.host, '-', own.process, '-', own.start_time);
   try {
     append_to_file(path_, own.line());
     heartbeat_ = std::jthread(beat_until, path_, own.line());
     for (const auto& entry : std::filesystem::directory_iterator(folder)) {
       const Path& path = entry.path();
       if (path == path_ || !path.filename().string().starts_with(prefix)) continue;
-      const Claimant other = Claimant::read(path);
+      const ClaimOwner other = ClaimOwner::read(path);
       Verdict verdict = by_process(other, own);
       if (verdict == Verdict::unknown) verdict = by_slurm(other, own);
       if (verdict == Verdict::unknown) verdict = by_heartbeat(path, path_, log, keep_alive);
@@ -152,7 +153,7 @@ FolderClaim::FolderClaim(const Path& folder, Log& log, const std::function<void(
     }
   } catch (const std::exception& error) {
     release();
-    refuse(error.what());  // A folder that cannot be written to is a wrong flag, too.
+    refuse(error.what());  // A folder that cannot be written to also counts as wrong input.
   }
 }
 

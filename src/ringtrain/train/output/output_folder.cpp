@@ -29,7 +29,7 @@ OutputFolder::~OutputFolder() {
 
 void OutputFolder::begin_at(int64_t step, const std::string& problem) {
   last_evaluation_ = std::stoll(ask_first_rank(communicator_, "opening metrics.jsonl", [&] {
-    clear_wreckage(path_, step);
+    clear_damaged_files(path_, step);
     const auto losses = metrics_.emplace(path_, problem, step).history("loss");
     return std::to_string(losses.empty() ? 0 : losses.rbegin()->first);
   }));

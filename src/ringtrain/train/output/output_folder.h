@@ -14,22 +14,24 @@ class OutputFolder {
   OutputFolder(Path path, Communicator& communicator, Log& log);
   OutputFolder(const OutputFolder&) = delete;
   OutputFolder& operator=(const OutputFolder&) = delete;
-  /// Takes away a folder that it created and that is still empty.
+  /// Removes the folder if this object created it and it is still empty.
   ~OutputFolder();
 
   /// Sets the folder back to how it was when `step` was saved.
   void begin_at(int64_t step, const std::string& problem);
   /// Whether metrics.jsonl has an evaluation at this step, or a later one.
   bool has_evaluated(int64_t step) const { return last_evaluation_ >= step; }
-  /// With an evaluation that is not recorded yet; without one, whether the run has stopped so.
+  /// Given `latest`, an evaluation that is not recorded yet, says whether to stop early now.
+  /// Without it, says whether the run has already stopped early.
   bool has_stopped_improving(const EarlyStopping& rule, const std::optional<Measurement>& latest);
   void record(const Measurement& measurement);
-  /// `write` runs on rank 0, and is given the checkpoint's path. `assist` runs on every rank,
-  /// after `write` on rank 0 even if that failed: it is for the collectives that `write` makes.
+  /// `write` runs on rank 0, and is given the checkpoint's path. `assist` runs on every rank, and
+  /// completes the collectives that `write` starts. On rank 0 it runs after `write`, even if that
+  /// failed.
   void save(int64_t step, const std::function<void(const Path&)>& write,
             const std::function<void()>& assist);
   void prune(int64_t keep);
-  /// Leaves the file `stopped`, by which a batch script knows that the run wants to go on.
+  /// Writes the file `stopped`, which tells a batch script that the run should be resumed.
   void mark_stopped(const std::string& reason);
   /// What the user can do if the job ends now.
   const std::string& advice() const { return advice_; }

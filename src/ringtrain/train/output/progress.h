@@ -7,10 +7,10 @@
 
 namespace ringtrain {
 
-/// Shows how training goes: as a bar on a terminal, and as plain lines in a log file.
+/// Shows the progress of training: as a bar on a terminal, and as plain lines in a log file.
 class ProgressDisplay {
  public:
-  /// `unit` is "images" or "tokens". `done` is, here and below, the share of the whole run.
+  /// `unit` is "images" or "tokens". In every method, `done` is the finished fraction of the run.
   ProgressDisplay(Log& log, std::string unit, double done)
       : log_(log), unit_(std::move(unit)), done_at_start_(done) {}
   ProgressDisplay(const ProgressDisplay&) = delete;

@@ -12,8 +12,8 @@ void write_run_record(const TrainSettings& settings, const RunState& state, int6
                       const OpenDevice& device, const Communicator& communicator) {
   Json record = Json::parse(state.json());
   record["first_step"] = state.step;
-  for (const char* passing : {"step", "epoch", "epoch_offset", "unreported_totals"}) {
-    record.erase(passing);
+  for (const char* transient : {"step", "epoch", "epoch_offset", "unreported_totals"}) {
+    record.erase(transient);
   }
   Arguments command{"ringtrain", "train"};
   command.insert(command.end(), settings.arguments.begin(), settings.arguments.end());

@@ -41,7 +41,8 @@ HParams resolve_hparams(const TrainSettings& settings) {
   if (problem.max_length > 0 && !hparams.was_overridden("max_length"))
     hparams.define({{"max_length", problem.max_length}});
   hparams.apply_overrides(join(settings.hparams, ","));
-  const HParams trial = hparams;  // Reading a copy checks the values and leaves no marks.
+  // Reading a copy checks the values without marking them as read.
+  const HParams trial = hparams;
   const OptimizerSettings optimizer(trial);
   if (optimizer.kind == OptimizerSettings::Kind::adafactor &&
       settings.device.strategy == Strategy::sharded) {
@@ -73,7 +74,7 @@ Experiment::Experiment(const TrainSettings& settings, int ranks) {
   settings.early_stopping.check(dataset.features);
   model = models().at(settings.model).make(hparams, dataset.features);
   for (const auto& [name, value] : hparams.values()) {
-    // Real numbers, such as dropout rates, tune a model without making it another one.
+    // Real numbers, such as dropout rates, do not change a model's architecture.
     if (hparams.was_read(name) && !std::holds_alternative<double>(value)) architecture.insert(name);
   }
   const Batching batching = Batching::from(hparams, ranks);

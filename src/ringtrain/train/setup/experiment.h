@@ -14,7 +14,8 @@ namespace ringtrain {
 /// data.
 HParams resolve_hparams(const TrainSettings& settings);
 
-/// Without the data: features of the problem's kind, or else of the kind that the model takes.
+/// Placeholder features for checks without the data. They are of the problem's kind, or else of the
+/// kind that the model takes.
 Features stand_in_features(const TrainSettings& settings);
 
 /// What the flags of `train` describe, checked against the data. It holds no weights yet.
@@ -22,7 +23,7 @@ struct Experiment {
   Experiment(const TrainSettings& settings, int ranks);
 
   /// Takes over a checkpoint's progress, seed and batch size. Refuses another model or data set,
-  /// with the difference, and says what else the user has changed.
+  /// and names the difference. Logs any other changes that the user has made.
   void resume_from(const RunState& saved, const TrainSettings& settings, Log& log);
 
   Dataset dataset;

@@ -6,9 +6,9 @@
 
 namespace ringtrain {
 
-/// Refuses, with the estimate, a model whose weights, gradients and optimizer state alone exceed
-/// the GPU, or the memory that this node's ranks may use. Call it before allocating them:
-/// the kernel would grant the memory and kill the job later, without a word.
+/// Refuses a model whose weights, gradients and optimizer state alone exceed the GPU's memory, or
+/// the memory that this node's ranks may use. Call it before allocating them, because the kernel
+/// would grant the memory and later kill the job without a message.
 void refuse_oversized_model(const Parameters& parameters, const OptimizerSettings& optimizer,
                             DType compute, const DeviceInfo& device, const DeviceSettings& settings,
                             const Communicator& communicator);
