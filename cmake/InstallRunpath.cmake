@@ -39,7 +39,7 @@ foreach(target ringtrain ringtrain_program)
   if(TARGET ${target})
     ringtrain_set_runpath(${target} "${cxx_library}" ${OpenMP_CXX_LIBRARIES} ${MPI_CXX_LIBRARIES}
       ${HDF5_C_LIBRARIES} ${ZLIB_LIBRARIES} "${dnnl_LIBRARY}" "${sentencepiece_LIBRARY}"
-      "${xxhash_LIBRARY}")
+      "${xxhash_LIBRARY}" ${LibArchive_LIBRARIES} ${ICU_LIBRARIES})
   endif()
 endforeach()
 if(RINGTRAIN_HAVE_CUDA)

@@ -4,11 +4,12 @@
 # shellcheck disable=SC2034 # The scripts that source this file choose among the lists.
 {
   build_packages=(g++ cmake ninja-build libopenmpi-dev openmpi-bin libdnnl-dev libhdf5-dev
-    libsentencepiece-dev libxxhash-dev zlib1g-dev libcli11-dev nlohmann-json3-dev curl
-    ca-certificates)
+    libsentencepiece-dev libxxhash-dev zlib1g-dev libarchive-dev libicu-dev libcli11-dev
+    nlohmann-json3-dev curl ca-certificates)
   test_packages=(libgtest-dev libgmock-dev python3-pytest python3-h5py libblas-dev dpkg-dev file git)
   cluster_packages=(slurmctld slurmd slurm-client iproute2 lmod)
-  fuzz_packages=(clang-22 libclang-rt-22-dev g++ libxxhash-dev zlib1g-dev)
+  fuzz_packages=(clang-22 libclang-rt-22-dev g++ libxxhash-dev zlib1g-dev libarchive-dev
+    libicu-dev)
   lint_packages=(clang-format-22 clang-tidy-22 libomp-22-dev shellcheck python3-venv git)
 }
 
@@ -35,7 +36,7 @@ install_missing() {
   say "installing ${missing[*]}"
   "${apt[@]}" update || true
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null ||
-    say "apt could not install them; going on with what is there"
+    say "apt could not install them; continuing with what is there"
 }
 
 # The test cluster needs root and starts daemons of its own. Debian would start the system's too, now
@@ -65,5 +66,5 @@ install_apptainer() {
   if [[ -x $folder/bin/apptainer ]] || ! command -v micromamba >/dev/null; then return; fi
   say "installing Apptainer into $folder"
   micromamba create --yes --quiet --prefix "$folder" --channel conda-forge apptainer ||
-    say "Apptainer could not be installed; going on without it"
+    say "Apptainer could not be installed; continuing without it"
 }

@@ -47,7 +47,7 @@ NEEDS_NO_LIBRARIES = {
 }
 HOME_OF_HEADER = {
     r"mpi\.h": "comm",
-    r"hdf5\.h|H5.*|zlib\.h|xxhash\.h": "io",
+    r"hdf5\.h|H5.*|zlib\.h|xxhash\.h|archive.*\.h|unicode/.*": "io",
     r"sentencepiece.*": "tokenizer",
     r"oneapi/.*|omp\.h": "backends/cpu",
     r"cuda.*|cublas.*|cudnn.*|nccl\.h|nvtx3/.*": "backends/cuda",
