@@ -7,7 +7,8 @@
 
 namespace ringtrain {
 
-/// Fetches a file with curl. It appears only if its content_checksum() is the expected one, if any.
+/// Fetches a file with curl. If a checksum is given, the file appears only if its
+/// content_checksum() matches.
 void download(const std::string& url, const Path& destination,
               std::optional<uint64_t> expected_checksum);
 
