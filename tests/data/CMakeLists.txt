@@ -1,7 +1,7 @@
 ringtrain_add_gtest(data_tests
   SOURCES batch_plan_test.cpp dataset_test.cpp hdf5_test.cpp mnist_problem_test.cpp
     readers_test.cpp text_problems_test.cpp
-  LIBRARIES ringtrain fuzz_invariants ZLIB::ZLIB Threads::Threads)
+  LIBRARIES ringtrain fuzz_invariants LibArchive::LibArchive ZLIB::ZLIB Threads::Threads)
 
 # A program of its own, because it replaces the C library's locking functions.
 ringtrain_add_gtest(file_locks_tests SOURCES file_locks_test.cpp LIBRARIES ringtrain HDF5::HDF5)

@@ -4,6 +4,7 @@
 #include "fuzz/invariants.h"
 #include "ringtrain/data/problems/idx_reader.h"
 #include "ringtrain/io/line_reader.h"
+#include "ringtrain/io/untar.h"
 #include "support/expect.h"
 #include "support/scratch.h"
 
@@ -13,7 +14,7 @@ namespace {
 using namespace std::string_literals;
 using testing::ElementsAre;
 
-/// By the C library, so that our decoder is checked against another's encoder.
+/// Uses the C library, so that the encoder is independent of the decoder under test.
 std::string encoded(std::string text, const char* encoding) {
   std::string bytes(4 * text.size(), '\0');
   char* from = text.data();
@@ -29,8 +30,8 @@ std::string encoded(std::string text, const char* encoding) {
 
 class Lines : public testing::Test {
  protected:
-  std::vector<std::string> read(const std::string& bytes) const {
-    LineReader reader(save(folder / "text.txt", bytes));
+  std::vector<std::string> read(const std::string& bytes, const EncodingFlag& encoding = "") const {
+    LineReader reader(save(folder / "text.txt", bytes), encoding);
     std::vector<std::string> lines;
     while (const auto line = reader.next()) lines.push_back(*line);
     return lines;
@@ -67,6 +68,10 @@ TEST_F(Lines, WideEncodingsAreKnownWithoutAMark) {
     EXPECT_THAT(read(encoded("दो बिल्लियाँ\n两只猫\n", encoding)),
                 ElementsAre("दो बिल्लियाँ", "两只猫"));
   }
+  for (const char* encoding : {"UTF-16LE", "UTF-16BE"}) {
+    const std::string thai = "แมวสองตัวนอนอยู่บนเสื่อผืนเล็ก";  // ICU's detector alone misses this.
+    EXPECT_THAT(read(encoded(concat(thai, '\n', thai, '\n'), encoding)), ElementsAre(thai, thai));
+  }
   EXPECT_THAT(read("1\t\n2\t\n\n\n"), ElementsAre("1", "2", "", ""));
 }
 
@@ -80,6 +85,9 @@ TEST_F(Lines, ControlAndSeparatorCharactersNeverSplitALine) {
 
 TEST_F(Lines, JoinedFilesLoseTheirMarksAndKeepTheirLines) {
   EXPECT_THAT(read(gzipped("\uFEFFone\r\n") + gzipped("\uFEFFtwo\n")), ElementsAre("one", "two"));
+  for (const char* encoding : {"UTF-16LE", "UTF-16BE", "UTF-32LE", "UTF-32BE"}) {
+    EXPECT_THAT(read(encoded("\uFEFFone\n\uFEFFtwo\n", encoding)), ElementsAre("one", "two"));
+  }
 }
 
 TEST_F(Lines, ALongLineComesInPartsThatKeepItsWords) {
@@ -93,7 +101,7 @@ TEST_F(Lines, ALongLineComesInPartsThatKeepItsWords) {
 TEST_F(Lines, BrokenTextIsRefusedWithFileLineAndCause) {
   for (const char* bytes : {"gr\xF6\xDF", "\xC0\x80", "\xED\xA0\x80", "\xF4\x90\x80\x80", "\xC3"}) {
     EXPECT_THAT([&] { read("one\ntwo\n"s + bytes); },
-                refuses("text.txt, line 3", "UTF-8", "iconv"));
+                refuses("text.txt, line 3", "UTF-8", "--encoding=latin1", "iconv"));
   }
   const std::string wide = encoded("\uFEFFone\n😀", "UTF-16LE");
   for (const size_t cut : {1, 2}) {
@@ -101,15 +109,81 @@ TEST_F(Lines, BrokenTextIsRefusedWithFileLineAndCause) {
   }
 }
 
+TEST_F(Lines, TheLineOfInvalidBytesIsRightInAnyChunk) {
+  for (const int lines : {0, 1, 65'535, 65'536, 100'000}) {
+    const std::string valid = join(std::vector<std::string>(lines + 1), "one\n");
+    for (const char* start : {"", "caf"}) {
+      EXPECT_THAT([&] { read(concat(valid, start, "\xE9\ntwo\n")); },
+                  refuses(concat("line ", lines + 1, ':')));
+    }
+  }
+}
+
+TEST_F(Lines, AGivenEncodingAppliesToFilesThatAreNotUnicode) {
+  EXPECT_THAT(read("gr\xF6\xDF\n", "latin1"), ElementsAre("größ"));
+  EXPECT_THAT(read(gzipped("\x93\x80\x94\r\n"), "windows-1252"), ElementsAre("“€”"));
+  EXPECT_THAT(read(encoded("两只猫\n", "GB18030"), "gb18030"), ElementsAre("两只猫"));
+  EXPECT_THAT(read("größ\n", "latin1"), ElementsAre("größ"));
+  EXPECT_THAT(read(encoded("\uFEFFgröß\n", "UTF-16LE"), "latin1"), ElementsAre("größ"));
+  EXPECT_THAT(read(encoded("two cats\n", "UTF-16LE"), "utf-16"), ElementsAre("two cats"));
+  EXPECT_THAT(read(encoded("两只猫", "UTF-16LE"), "UTF-16LE"), ElementsAre("两只猫"));
+
+  EXPECT_THAT([&] { read("one\n\xE9\n", "ascii"); }, refuses("line 2", "--encoding is right"));
+  EXPECT_THAT([&] { read("one\n", "klingon"); }, refuses("'klingon'", "latin1"));
+  EXPECT_THAT([&] { read("\xE9\n", std::nullopt); }, refuses("Fix the line, or convert"));
+}
+
+TEST_F(Lines, EveryCompressionIsReadAndItsTruncationIsRefused) {
+  for (const int filter : {ARCHIVE_FILTER_BZIP2, ARCHIVE_FILTER_XZ, ARCHIVE_FILTER_ZSTD}) {
+    const std::string whole = packed(ARCHIVE_FORMAT_RAW, filter, {{"text", "one\ntwo\n"}});
+    EXPECT_THAT(read(whole), ElementsAre("one", "two"));
+    EXPECT_THAT(read(whole + whole), ElementsAre("one", "two", "one", "two"));
+    constexpr size_t longest_signature = 14;
+    for (size_t length = longest_signature; length < whole.size(); ++length) {
+      EXPECT_THAT([&] { read(whole.substr(0, length)); },
+                  refuses("text.txt", "cut short", "download or copy it again"))
+          << "filter " << filter << ", " << length << " bytes";
+    }
+  }
+  EXPECT_THAT(read(gzipped(gzipped("one\n"))), ElementsAre("one"));
+  EXPECT_THAT(read(gzipped("")), ElementsAre());
+  EXPECT_THAT(read(""), ElementsAre());
+}
+
+TEST_F(Lines, AGzipFileWithAWrongChecksumIsRefused) {
+  EXPECT_THAT([&] { read(with_wrong_checksum(gzipped("one\ntwo\n"))); },
+              refuses("text.txt", "damaged gzip"));
+}
+
 TEST_F(Lines, OtherPackagingIsRefusedByName) {
-  const std::string packed = gzipped("one\ntwo\n");
-  EXPECT_THAT([&] { read(packed.substr(0, packed.size() - 3)); }, refuses("text.txt", "cut short"));
-  EXPECT_THAT([&] { read(gzipped(packed)); }, refuses("gzip twice"));
-  EXPECT_THAT([&] { read("PK\3\4..."); }, refuses("zip archive", "Unpack"));
-  EXPECT_THAT([&] { read("BZh91AY&SY..."); }, refuses("bzip2"));
-  EXPECT_THAT([&] { read(gzipped(std::string(257, 'x') + "ustar\0"s)); }, refuses("tar archive"));
+  const std::string gzip = gzipped("one\ntwo\n");
+  EXPECT_THAT([&] { read(gzip.substr(0, gzip.size() - 3)); }, refuses("text.txt", "cut short"));
+  EXPECT_THAT([&] { read(packed(ARCHIVE_FORMAT_ZIP, ARCHIVE_FILTER_NONE, {{"a", "one\n"}})); },
+              refuses("is an archive", "ZIP", "Unpack"));
+  EXPECT_THAT([&] { read(packed(ARCHIVE_FORMAT_TAR, ARCHIVE_FILTER_GZIP, {{"a", "one\n"}})); },
+              refuses("is an archive", "tar", "Unpack"));
   EXPECT_THAT([&] { LineReader{folder.path()}; }, refuses("is a folder"));
   EXPECT_THAT([&] { LineReader{folder / "absent"}; }, refuses("absent", "No such file"));
+}
+
+TEST(Untar, ExtractsOnlyTheWantedFilesAndOnlyFromAValidArchive) {
+  const ScratchFolder folder;
+  const Path out = folder / "out";
+  const auto extract = [&](const std::string& bytes, const std::vector<std::string>& members) {
+    untar(save(folder / "corpus.tgz", bytes), members, out);
+  };
+  const std::string tar =
+      packed(ARCHIVE_FORMAT_TAR, ARCHIVE_FILTER_NONE, {{"./dev/a", "one"}, {"dev/b", "two"}});
+  // With enough padding that the checksum lies beyond what libarchive reads.
+  const std::string damaged = with_wrong_checksum(gzipped(tar + std::string(1 << 20, '\0')));
+  EXPECT_THAT([&] { extract(damaged, {"dev/a"}); }, refuses("corpus.tgz", "damaged gzip"));
+  EXPECT_THAT([&] { extract(tar, {"dev/a", "dev/c"}); }, refuses("corpus.tgz", "no file dev/c"));
+  EXPECT_THAT([&] { extract("<html>404</html>", {"dev/a"}); }, refuses("not a tar archive"));
+  EXPECT_TRUE(is_empty(out));
+
+  extract(gzipped(tar), {"dev/a"});
+  EXPECT_EQ(read_file(out / "dev/a"), "one");
+  EXPECT_FALSE(exists(out / "dev/b"));
 }
 
 TEST(Idx, SizesInTheHeaderAreCheckedBeforeTheyAreTrusted) {
@@ -122,7 +196,7 @@ TEST(Idx, SizesInTheHeaderAreCheckedBeforeTheyAreTrusted) {
   EXPECT_THAT([&] { read(idx_file({1, ~0U, ~0U}, "")); }, refuses("images", "larger than 16"));
   EXPECT_THAT([&] { read(idx_file({~0U, 0, 2}, "")); }, refuses("empty"));
   EXPECT_THAT([&] { read(idx_file({~0U, 2, 2}, "abcd")); }, refuses("cut short"));
-  EXPECT_THAT([&] { read(idx_file({1, 2, 2}, "abcde")); }, refuses("goes on after the 1 item"));
+  EXPECT_THAT([&] { read(idx_file({1, 2, 2}, "abcde")); }, refuses("extra data after the 1 item"));
   EXPECT_THAT([&] { read(idx_file({1}, "a")); }, refuses("swapped"));
   EXPECT_THAT([&] { read("<html>404</html>"); }, refuses("not an IDX file", "error page"));
 }

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <zlib.h>
 
 #include <fstream>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -34,6 +37,33 @@ inline std::string gzipped(std::string bytes) {
   deflateEnd(&stream);
   require(status == Z_STREAM_END, "cannot compress");
   return packed;
+}
+
+inline std::string with_wrong_checksum(std::string gzip) {
+  constexpr size_t trailer_bytes = 8;
+  gzip[gzip.size() - trailer_bytes] ^= 1;
+  return gzip;
+}
+
+/// A small archive of these files. `format` and `filter` are libarchive's constants.
+inline std::string packed(int format, int filter, const std::map<std::string, std::string>& files) {
+  std::string bytes(1 << 16, '\0');
+  size_t size = 0;
+  archive* writer = archive_write_new();
+  archive_write_set_format(writer, format);
+  archive_write_add_filter(writer, filter);
+  archive_write_open_memory(writer, bytes.data(), bytes.size(), &size);
+  for (const auto& [name, content] : files) {
+    archive_entry* entry = archive_entry_new();
+    archive_entry_set_pathname(entry, name.c_str());
+    archive_entry_set_filetype(entry, AE_IFREG);
+    archive_entry_set_size(entry, std::ssize(content));
+    archive_write_header(writer, entry);
+    archive_write_data(writer, content.data(), content.size());
+    archive_entry_free(entry);
+  }
+  require(archive_write_free(writer) == ARCHIVE_OK && size > 0, "cannot pack the files");
+  return bytes.substr(0, size);
 }
 
 inline std::string idx_file(const std::vector<uint32_t>& sizes, const std::string& values) {

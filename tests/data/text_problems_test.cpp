@@ -83,6 +83,16 @@ TEST_F(TextProblem, UntidyFilesGiveTheSameDataSetAsCleanOnes) {
   EXPECT_NE(translation("one dog\ntwo\n", "ein Hund\nSüß\n").fingerprint, clean);
 }
 
+TEST_F(TextProblem, Latin1FilesGiveTheSameDataSetOnceTheirEncodingIsNamed) {
+  const std::string pairs = translation("one\nsweet\n", "eins\nsüß\n").fingerprint;
+  const std::string lines = language_model("eins\nsüß\n").fingerprint;
+  const std::string latin1 = "eins\ns\xFC\xDF\n";
+  EXPECT_THAT([&] { language_model(latin1); }, refuses("train.txt, line 2", "--encoding"));
+  settings.encoding = "latin1";
+  EXPECT_EQ(translation("one\nsweet\n", latin1).fingerprint, pairs);
+  EXPECT_EQ(language_model(latin1).fingerprint, lines);
+}
+
 TEST_F(TextProblem, UnusablePairsAreDroppedAndCounted) {
   const Dataset dataset = translation("one\n\nthree\n\n" + std::string(99'000, 'x') + "\nsix\rty\n",
                                       "eins\nzwei\n \n\nfünf\nsechzig\n");
@@ -107,9 +117,10 @@ TEST_F(TextProblem, AnImpossibleVocabularySizeIsRefusedWithOneThatWorks) {
     settings.vocab_size = size;
     return std::get<TextFeatures>(language_model("ab\nba\n").features).vocabulary_size;
   };
-  const int64_t most = with_size(0);
-  EXPECT_THAT([&] { with_size(most + 1); }, refuses("too large", concat('=', most, " or less")));
-  EXPECT_EQ(with_size(most), most);
+  const int64_t max_size = with_size(0);
+  EXPECT_THAT([&] { with_size(max_size + 1); },
+              refuses("too large", concat('=', max_size, " or less")));
+  EXPECT_EQ(with_size(max_size), max_size);
   EXPECT_THAT([&] { with_size(1); }, refuses("too small", "--vocab_size=6 or more"));
   EXPECT_EQ(with_size(6), 6);
   EXPECT_THAT([&] { with_size(-1); }, refuses("--vocab_size is -1"));

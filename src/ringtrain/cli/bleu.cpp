@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "ringtrain/cli/commands.h"
+#include "ringtrain/cli/shared_flags.h"
 #include "ringtrain/io/json.h"
 
 namespace ringtrain {
@@ -10,16 +11,24 @@ namespace ringtrain {
 int bleu_command(const Arguments& arguments) {
   Path translation;
   std::vector<std::string> references;
+  std::string encoding;
   bool json = false;
-  Flags flags("bleu", "Scores a translation as sacreBLEU does by default.",
+  Flags flags("bleu",
+              "Computes the BLEU score of a translation, with sacreBLEU's default settings.",
               "ringtrain bleu --translation=test.de --reference=reference.de");
-  flags.add("translation", translation, "One sentence a line, not tokenised").required();
-  flags.add("reference", references, "The right ones; may be given several times").required();
-  flags.add("json", json, "Print one JSON object");
+  flags.add("translation", translation, "File to score, with one sentence per line, not tokenized")
+      .required();
+  flags
+      .add("reference", references,
+           "File of reference translations; repeat the flag for more than one")
+      .required();
+  add_encoding_flag(flags, encoding);
+  flags.add("json", json, "Print the result as one JSON object");
   flags.parse(arguments);
 
-  const BleuCounts counts =
-      count_bleu(translation, std::vector<Path>(references.begin(), references.end()));
+  Log log;
+  const BleuCounts counts = count_bleu(
+      translation, std::vector<Path>(references.begin(), references.end()), encoding, log);
   const std::string signature =
       concat("nrefs:", references.size(), "|case:mixed|eff:no|tok:13a|smooth:exp");
   std::vector<double> precisions;

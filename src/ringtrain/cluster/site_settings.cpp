@@ -5,7 +5,8 @@
 #include "ringtrain/cluster/installation.h"
 #include "ringtrain/core/environment.h"
 #include "ringtrain/core/error.h"
-#include "ringtrain/io/text_decoder.h"
+#include "ringtrain/core/quoting.h"
+#include "ringtrain/io/text_stream.h"
 
 namespace ringtrain {
 namespace {
@@ -22,27 +23,26 @@ const SettingKind& kind_named(const std::string& name, const std::string& origin
 
 // Not LineReader, which joins runs of spaces: a path may have them.
 std::vector<std::string> lines_of(const Path& file) {
-  constexpr size_t max_characters = 1 << 20;
-  TextDecoder decoder(file);
-  std::u32string text;
-  for (std::u32string part; !(part = decoder.read()).empty();) {
+  using namespace std::string_view_literals;
+  constexpr size_t max_bytes = 1 << 20;
+  TextStream stream(file, std::nullopt, Utf8Converter::OnInvalid::replace);
+  std::string text;
+  for (std::string part; !(part = stream.read()).empty();) {
     text += part;
-    if (text.size() > max_characters) refuse(file.string(), " is too large to hold settings.");
+    if (text.size() > max_bytes) refuse(file.string(), " is too large to hold settings.");
   }
-  std::vector<std::string> lines(1);
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char32_t character = text[i];
-    if (character == U'\n' || (character == U'\r' && text[i + 1] != U'\n')) {
-      lines.emplace_back();
-    } else if (character == U'\u00A0') {  // As pasted from a web page
-      lines.back() += ' ';
-    } else if (character == TextDecoder::invalid) {  // Harmless in a comment
-      lines.back() += '\0';
-    } else if (character != U'\uFEFF' && character != U'\u200B' && character != U'\x1A') {
-      append_utf8(lines.back(), character);
-    }
+  // Invalid bytes become NUL, which is harmless in a comment and refused elsewhere. No-break and
+  // zero-width spaces come with text that was pasted from a web page.
+  for (const auto& [from, to] : {std::pair{"\r\n", "\n"sv},
+                                 {"\r", "\n"},
+                                 {"\uFFFD", "\0"sv},
+                                 {"\u00A0", " "},
+                                 {"\u200B", ""},
+                                 {"\uFEFF", ""},
+                                 {"\x1A", ""}}) {
+    text = replaced(std::move(text), from, to);
   }
-  return lines;
+  return split(text, '\n');
 }
 
 bool is_comment(std::string_view text) {

@@ -12,12 +12,12 @@
 namespace ringtrain {
 namespace {
 
-using Grams = std::map<std::array<int32_t, BleuCounts::orders>, int64_t>;
+using NGrams = std::map<std::array<int32_t, BleuCounts::orders>, int64_t>;
 
-Grams grams_of(std::span<const int32_t> words, size_t order) {
-  Grams grams;
+NGrams count_ngrams(std::span<const int32_t> words, size_t order) {
+  NGrams grams;
   for (size_t first = 0; first + order <= words.size(); ++first) {
-    Grams::key_type gram{};
+    NGrams::key_type gram{};
     std::ranges::copy(words.subspan(first, order), gram.begin());
     ++grams[gram];
   }
@@ -27,8 +27,8 @@ Grams grams_of(std::span<const int32_t> words, size_t order) {
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 bool is_stop(char letter) { return letter == '.' || letter == ','; }
 
-/// Puts spaces round one letter of each pair that matches. As in a regular expression, pairs do not
-/// overlap.
+/// Puts spaces around one character of each pair that matches. As in a regular expression, pairs do
+/// not overlap.
 std::string spaced(const std::string& text, int which, bool (*matches)(char, char)) {
   std::string result;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -43,6 +43,18 @@ std::string spaced(const std::string& text, int which, bool (*matches)(char, cha
   return result;
 }
 
+// Normalizing the text would be easy, but the score would then no longer equal sacreBLEU's.
+void warn_of_mixed_normalization(const std::deque<LineReader>& files,
+                                 std::span<const int64_t> first_not_nfc, Log& log) {
+  if (std::ranges::count(first_not_nfc, 0) == 0) return;
+  for (size_t index = 0; index < files.size(); ++index) {
+    if (first_not_nfc[index] == 0) continue;
+    log.warn(files[index].name(), ", line ", first_not_nfc[index],
+             ": this file is not in Unicode form NFC, but another one is. As in sacreBLEU, words "
+             "that look the same may not match. Convert the file with `uconv -x nfc`.");
+  }
+}
+
 }  // namespace
 
 void BleuCounts::add(std::span<const int32_t> translation,
@@ -53,12 +65,12 @@ void BleuCounts::add(std::span<const int32_t> translation,
     return std::pair(std::abs(std::ssize(words) - length), words.size());
   }));
   for (size_t order = 1; order <= orders; ++order) {
-    Grams allowed;
+    NGrams allowed;
     for (const auto& reference : references) {
-      for (const auto& [gram, count] : grams_of(reference, order))
+      for (const auto& [gram, count] : count_ngrams(reference, order))
         allowed[gram] = std::max(allowed[gram], count);
     }
-    for (const auto& [gram, count] : grams_of(translation, order)) {
+    for (const auto& [gram, count] : count_ngrams(translation, order)) {
       totals[order - 1] += count;
       matches[order - 1] += std::min(count, allowed[gram]);
     }
@@ -66,14 +78,14 @@ void BleuCounts::add(std::span<const int32_t> translation,
 }
 
 auto BleuCounts::precisions() const -> std::array<double, orders> {
-  std::array<double, orders> shares{};
-  double stand_in = 1;
+  std::array<double, orders> precisions{};
+  double smoothed = 1;
   for (int order = 0; order < orders && totals[order] > 0 && matches[0] > 0; ++order) {
-    if (matches[order] == 0) stand_in /= 2;
-    shares[order] = (matches[order] == 0 ? stand_in : static_cast<double>(matches[order])) /
-                    static_cast<double>(totals[order]);
+    if (matches[order] == 0) smoothed /= 2;
+    precisions[order] = (matches[order] == 0 ? smoothed : static_cast<double>(matches[order])) /
+                        static_cast<double>(totals[order]);
   }
-  return shares;
+  return precisions;
 }
 
 double BleuCounts::brevity_penalty() const {
@@ -103,7 +115,7 @@ std::vector<std::string> split_as_13a(std::string line) {
     text += signs.find(letter) == std::string_view::npos ? std::string{letter}
                                                          : std::string{' ', letter, ' '};
   }
-  // Points and commas stay inside numbers, and hyphens inside words.
+  // Periods and commas stay inside numbers, and hyphens inside words.
   text = spaced(text + ' ', 1, [](char one, char next) { return !is_digit(one) && is_stop(next); });
   text = spaced(text, 0, [](char one, char next) { return is_stop(one) && !is_digit(next); });
   text = spaced(text, 1, [](char one, char next) { return is_digit(one) && next == '-'; });
@@ -112,12 +124,15 @@ std::vector<std::string> split_as_13a(std::string line) {
   return words;
 }
 
-BleuCounts count_bleu(const Path& translation, std::span<const Path> references) {
+BleuCounts count_bleu(const Path& translation, std::span<const Path> references,
+                      const std::string& encoding, Log& log) {
   std::deque<LineReader> files;
-  files.emplace_back(translation, LineReader::Invisibles::kept);
-  for (const Path& path : references) files.emplace_back(path, LineReader::Invisibles::kept);
+  files.emplace_back(translation, encoding, LineReader::Invisibles::kept);
+  for (const Path& path : references)
+    files.emplace_back(path, encoding, LineReader::Invisibles::kept);
   std::vector<int64_t> lengths(files.size());  // Blank lines at a file's end do not count.
   std::vector<int64_t> lines(files.size());
+  std::vector<int64_t> first_not_nfc(files.size());
   BleuCounts counts;
   for (bool more = true; more;) {
     more = false;
@@ -129,6 +144,7 @@ BleuCounts count_bleu(const Path& translation, std::span<const Path> references)
       more = true;
       ++lines[index];
       if (!line->empty()) lengths[index] = lines[index];
+      if (first_not_nfc[index] == 0 && !is_nfc(*line)) first_not_nfc[index] = lines[index];
       for (const std::string& word : split_as_13a(*line)) {
         sentences[index].push_back(numbers.try_emplace(word, numbers.size()).first->second);
       }
@@ -143,6 +159,7 @@ BleuCounts count_bleu(const Path& translation, std::span<const Path> references)
            "; BLEU needs one translation for each reference.");
   }
   if (counts.reference_length == 0) refuse(references[0].string(), " has no text to compare with.");
+  warn_of_mixed_normalization(files, first_not_nfc, log);
   return counts;
 }
 

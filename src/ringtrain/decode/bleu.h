@@ -7,18 +7,20 @@
 #include <vector>
 
 #include "ringtrain/core/files.h"
+#include "ringtrain/core/log.h"
 
 namespace ringtrain {
 
-/// What corpus BLEU is computed from. Those of a corpus' parts add up, as an array of int64.
+/// The sufficient statistics of corpus BLEU. Ranks can sum theirs as an array of int64.
 struct BleuCounts {
   static constexpr int orders = 4;
   static constexpr int64_t fields = 2 * orders + 2;
 
-  /// One sentence, as the numbers of its words.
+  /// Adds one sentence, given as word ids.
   void add(std::span<const int32_t> translation, std::span<const std::vector<int32_t>> references);
 
-  /// From 0 to 1, with sacreBLEU's smoothing: the k-th order without a match counts 1 / 2^k of one.
+  /// Between 0 and 1. As in sacreBLEU's smoothing, the kth n-gram order that has no match is
+  /// counted as 1 / 2^k of a match.
   std::array<double, orders> precisions() const;
   double brevity_penalty() const;
   double score() const;
@@ -29,10 +31,11 @@ struct BleuCounts {
   int64_t reference_length = 0;
 };
 
-/// As mteval-v13a splits a line, which is sacreBLEU's default.
+/// Tokenizes a line as mteval-v13a does, which is sacreBLEU's default.
 std::vector<std::string> split_as_13a(std::string line);
 
-/// Of files with one sentence a line. Refuses files of different lengths.
-BleuCounts count_bleu(const Path& translation, std::span<const Path> references);
+/// Reads files with one sentence per line, and refuses them if their lengths differ.
+BleuCounts count_bleu(const Path& translation, std::span<const Path> references,
+                      const std::string& encoding, Log& log);
 
 }  // namespace ringtrain

@@ -5,15 +5,15 @@
 
 #include "ringtrain/core/files.h"
 
-/// TensorBoard's event files. Only scalars are of use here, which is too little to need protobuf.
+/// TensorBoard's event files. We write only scalars, which are simple enough without protobuf.
 namespace ringtrain {
 
 using Scalars = std::vector<std::pair<std::string, double>>;
 
-/// One start of a run. The file appears with its first scalars.
+/// The events from one start or resume of a run. The file is created by the first append().
 class EventFile {
  public:
-  /// TensorBoard forgets what earlier files of the folder have from `first_step` on.
+  /// TensorBoard discards the events from `first_step` onward in the folder's earlier files.
   EventFile(Path folder, int64_t first_step)
       : folder_(std::move(folder)), first_step_(first_step) {}
 

@@ -50,7 +50,7 @@ void Hdf5File::close() {
 
 bool Hdf5File::contains(const std::string& name) const {
   const Access access(*this, name);
-  // HDF5 fails, rather than says no, when a group on the way is missing.
+  // HDF5 returns an error instead of false if a parent group is missing.
   std::string walked;
   for (const std::string& step : split(name, '/')) {
     if (step.empty()) continue;
@@ -156,7 +156,7 @@ void Hdf5File::set_real(const std::string& name, double value) {
 
 void Hdf5File::set_text(const std::string& name, const std::string& value) {
   const Access access(*this, name);
-  // Of fixed length, because HDF5 keeps other strings in a heap that has no checksum.
+  // The string has a fixed length, because HDF5 keeps other strings in a heap that has no checksum.
   const Hdf5Handle type = access.own(H5Tcopy(H5T_C_S1));
   access.check(H5Tset_size(type, value.size() + 1));
   access.check(H5Tset_cset(type, H5T_CSET_UTF8));

@@ -10,7 +10,7 @@
 
 namespace ringtrain {
 
-/// Of the library that is loaded.
+/// The version of the HDF5 library that is loaded.
 std::string hdf5_version();
 LinkedLibrary linked_hdf5();
 
@@ -35,7 +35,7 @@ struct NumberArray {
 /// Tensors are in host memory: see Tensor::borrow. HDF5 serves one thread at a time.
 class Hdf5File {
  public:
-  /// Replaces the file. To make it appear whole or not at all, give it an AtomicFile's temporary().
+  /// Replaces the file. To write it atomically, give it an AtomicFile's temporary().
   static Hdf5File create(const Path& path);
   static Hdf5File open(const Path& path);
 
@@ -47,7 +47,7 @@ class Hdf5File {
 
   const Path& path() const { return path_; }
 
-  /// Of an array or a group.
+  /// Whether there is an array or a group of this name.
   bool contains(const std::string& name) const;
   /// The arrays at any depth below a group, by their names within it, sorted.
   std::vector<std::string> arrays_in(const std::string& group) const;
@@ -56,16 +56,16 @@ class Hdf5File {
   /// HDF5 has no bf16, so such an array is stored as its bits, in uint16.
   void write(const std::string& name, const Tensor& array);
   /// Grows an array along its first axis. The first call creates it, and its rows set the size of a
-  /// chunk, which is the least that a reader can fetch.
+  /// chunk, which is the smallest unit that a reader can fetch.
   void append(const std::string& name, const Tensor& rows);
   /// For text of any length, stored as an array of uint8.
   void write_bytes(const std::string& name, std::string_view bytes);
 
   /// The array must have the tensor's dtype and shape.
   void read(const std::string& name, const Tensor& array) const;
-  /// As many rows as the tensor has.
+  /// Reads as many rows as the tensor has.
   void read_rows(const std::string& name, int64_t first_row, const Tensor& rows) const;
-  /// The whole array, flat.
+  /// Reads the whole array, flattened.
   template <class Element>
   std::vector<Element> read_vector(const std::string& name) const {
     const Shape shape = type_of(name).shape;
@@ -77,7 +77,7 @@ class Hdf5File {
 
   // For arrays that another program wrote.
   NumberArray describe_numbers(const std::string& name) const;
-  /// As read_rows(), into whatever type the tensor has.
+  /// Like read_rows(), but converts the elements to the tensor's dtype.
   void read_converted(const std::string& name, int64_t first_row, const Tensor& rows) const;
 
   // Attributes belong to the file as a whole, and are set once.

@@ -19,7 +19,7 @@ constexpr int64_t max_chunk_bytes = 1 << 20;
 void prepare_library() {
   // HDF5's exit handler crashes on a file that failed to close, as on a full disk.
   H5dont_atexit();
-  // This variable overrules a file's own setting, and old releases have nothing else.
+  // This variable overrides the per-file setting, and old HDF5 releases have only the variable.
   const char* locking = "HDF5_USE_FILE_LOCKING";
   constexpr bool has_own_setting = RINGTRAIN_HDF5_HAS_LOCK_SETTING;
   if (environment(locking) || !has_own_setting) set_environment(locking, "FALSE");
@@ -61,7 +61,7 @@ Hdf5File::Access::Access(const Hdf5File& file, std::string name)
     : file_(file), name_(std::move(name)) {
   static std::once_flag prepared;
   std::call_once(prepared, prepare_library);
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // Each thread has its own printer to silence.
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // HDF5 prints errors unless each thread opts out.
 }
 
 void Hdf5File::Access::reject(const Cause& cause) const {

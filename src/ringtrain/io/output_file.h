@@ -4,8 +4,8 @@
 
 namespace ringtrain {
 
-/// For a result that is written after long work: makes its folder, and refuses now what
-/// write_file() could not do then.
+/// Creates the file's folder and checks that the file can be written, so that a bad path is refused
+/// before long work and not after it.
 void prepare_to_write(const Path& path);
 
 }  // namespace ringtrain

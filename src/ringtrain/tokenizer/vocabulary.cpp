@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "ringtrain/core/error.h"
+#include "ringtrain/io/encoding.h"
 #include "ringtrain/nn/examples.h"
 
 namespace ringtrain {
@@ -31,14 +32,12 @@ class Sentences final : public sentencepiece::SentenceIterator {
   mutable std::string value_;
 };
 
-/// Where to cut a long line: at a space, or failing that between two characters.
+/// Where to cut a long line: at a space if there is one, and otherwise between two characters.
 size_t sentence_end(std::string_view line) {
   if (line.size() <= max_sentence_bytes) return line.size();
   const size_t space = line.rfind(' ', max_sentence_bytes);
   if (space != std::string_view::npos && space > 0) return space;
-  size_t end = max_sentence_bytes;
-  while (end > max_sentence_bytes - 3 && (line[end] & 0xC0) == 0x80) --end;
-  return end;
+  return character_start(line, max_sentence_bytes);
 }
 
 [[noreturn]] void refuse_training(const std::string& reason, int64_t size) {
@@ -61,7 +60,7 @@ void TextSample::add(std::string_view line) {
   }
 }
 
-// Each sentence draws a priority, and those with the lowest stay.
+// Reservoir sampling: each sentence gets a random priority, and the lowest priorities are kept.
 void TextSample::offer(std::string_view sentence) {
   const uint32_t priority = random_.bits();
   if (priority > threshold_) return;
@@ -84,14 +83,14 @@ std::vector<std::string_view> TextSample::sentences() const {
   return sentences;
 }
 
-Vocabulary Vocabulary::train(const TextSample& sample, int64_t size, int64_t usual) {
+Vocabulary Vocabulary::train(const TextSample& sample, int64_t size, int64_t size_if_zero) {
   if (size < 0 || size > max_size) {
     refuse("--vocab_size is ", size, ", but must be between 1 and ", max_size, ".");
   }
-  const int64_t wanted = size == 0 ? usual : size;
+  const int64_t wanted = size == 0 ? size_if_zero : size;
   const std::unordered_map<std::string, std::string> options{
       {"model_type", "bpe"},
-      // With no room for the fixed tokens, the trainer would not say how many it needs.
+      // Unless the special tokens fit, the trainer's error does not give the size that it needs.
       {"vocab_size", concat(std::max<int64_t>(wanted, unknown_token + 2))},
       {"hard_vocab_limit", "false"},
       {"character_coverage", "1"},

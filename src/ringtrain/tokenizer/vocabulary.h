@@ -37,7 +37,7 @@ class TextSample {
 
   size_t max_bytes_;
   size_t bytes_ = 0;
-  uint32_t threshold_ = UINT32_MAX;  ///< The lowest priority that has had to make room
+  uint32_t threshold_ = UINT32_MAX;  ///< The lowest priority that has been evicted
   RandomStream random_{0};
   std::vector<Entry> heap_;
 };
@@ -47,16 +47,18 @@ class Vocabulary {
  public:
   static constexpr int64_t default_size = 8192;
 
-  /// Refuses a size that the text cannot give. Zero asks for `usual`, or as many as it gives.
-  static Vocabulary train(const TextSample& sample, int64_t size, int64_t usual = default_size);
-  /// From what model() returned.
+  /// Refuses a size that is too large or too small for the text. A size of 0 means `size_if_zero`,
+  /// or fewer if the text is too small for that.
+  static Vocabulary train(const TextSample& sample, int64_t size,
+                          int64_t size_if_zero = default_size);
+  /// Takes the bytes that model() returned.
   explicit Vocabulary(std::string model);
 
   const std::string& model() const { return model_; }
   int64_t size() const;
   std::string piece(int32_t token) const;
 
-  /// Without a closing end_token.
+  /// Does not append end_token.
   std::vector<int32_t> encode(std::string_view text) const;
   std::string decode(std::span<const int32_t> tokens) const;
 

@@ -22,7 +22,7 @@ Json read_json(const Path& path) {
   LineReader lines(path);
   std::string text;
   while (const auto line = lines.next()) {
-    text += *line + (lines.line_goes_on() ? ' ' : '\n');
+    text += *line + (lines.line_continues() ? ' ' : '\n');
     if (text.size() > max_bytes) refuse(path.string(), " is over 1 MiB, too long for settings.");
   }
   try {
@@ -49,8 +49,8 @@ const Json& object_at(const Json& parent, const char* key) {
   return parent[key];
 }
 
-std::string text_at(const Json& object, const char* key, const std::string& usual = "") {
-  if (!object.contains(key)) return usual;
+std::string text_at(const Json& object, const char* key, const std::string& if_missing = "") {
+  if (!object.contains(key)) return if_missing;
   if (!object[key].is_string()) refuse('"', key, "\" must be text in quotes.");
   return object[key];
 }
@@ -131,8 +131,7 @@ void register_settings_files(std::span<const Path> files) {
   while (!waiting.empty()) {
     const auto next = std::ranges::find_if(waiting, is_ready);
     if (next == waiting.end()) {
-      refuse(waiting.front().path.string(),
-             ": following \"base\" from here leads round in a circle.");
+      refuse(waiting.front().path.string(), ": following \"base\" from here leads in a circle.");
     }
     add(*next);
     waiting.erase(next);

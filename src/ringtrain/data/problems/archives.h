@@ -7,11 +7,11 @@ namespace ringtrain {
 /// A published file, which may be a tar archive.
 struct Archive {
   std::string url;
-  std::vector<std::string> members;  ///< Those that are needed; none if it is no archive
+  std::vector<std::string> members;  ///< The files needed from it; empty if it is not an archive
 };
 
-/// The paths of the members under --tmp_dir, or of the file itself. Those that are missing are
-/// unpacked there, from an archive that is downloaded if the settings allow it.
+/// Returns the paths of the members under --tmp_dir, or the path of the file itself. Missing
+/// members are extracted, and a missing archive is downloaded if the settings allow it.
 std::vector<Path> unpack(const Archive& archive, const DatagenSettings& settings, Log& log);
 
 }  // namespace ringtrain

@@ -39,12 +39,12 @@ void show_progress(const LineReader& reader, Log& log) {
 
 /// One file of a parallel corpus.
 struct Side {
-  explicit Side(const Path& path) : reader(path) {}
+  Side(const Path& path, const EncodingFlag& encoding) : reader(path, encoding) {}
 
   void advance() {
     line = reader.next();
-    too_long = reader.line_goes_on();
-    while (reader.line_goes_on()) reader.next();
+    too_long = reader.line_continues();
+    while (reader.line_continues()) reader.next();
     if (!has_text()) return;
     ++lines_with_text;
     last_line_with_text = reader.line_number();
@@ -76,9 +76,9 @@ void refuse_unequal_lengths(const Side& source, const Side& target) {
 
 }  // namespace
 
-int64_t for_each_line(const Path& path, Pass pass, Log& log,
+int64_t for_each_line(const Path& path, const EncodingFlag& encoding, Pass pass, Log& log,
                       const std::function<void(const std::string&)>& visit) {
-  LineReader reader(path);
+  LineReader reader(path, encoding);
   Dropped blank;
   int64_t visited = 0;
   while (const std::optional<std::string> line = reader.next()) {
@@ -99,10 +99,10 @@ int64_t for_each_line(const Path& path, Pass pass, Log& log,
 }
 
 int64_t for_each_pair(
-    const Path& sources, const Path& targets, Pass pass, Log& log,
+    const Path& sources, const Path& targets, const EncodingFlag& encoding, Pass pass, Log& log,
     const std::function<void(const std::string& source, const std::string& target)>& visit) {
-  Side source(sources);
-  Side target(targets);
+  Side source(sources, encoding);
+  Side target(targets, encoding);
   Dropped blank;
   Dropped one_sided;
   Dropped too_long;

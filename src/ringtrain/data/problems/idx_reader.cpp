@@ -45,7 +45,7 @@ std::span<const uint8_t> IdxReader::next() {
 
 uint64_t IdxReader::finish() {
   if (stream_.read(item_) > 0) {
-    refuse(name(), " goes on after the ", counted(count(), "item"),
+    refuse(name(), " has extra data after the ", counted(count(), "item"),
            " that its header announces. Delete it, and download or copy it again.");
   }
   return stream_.checksum();

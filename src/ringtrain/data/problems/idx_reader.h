@@ -7,8 +7,8 @@
 
 namespace ringtrain {
 
-/// MNIST's file format: an array of bytes, read one item of its first axis at a time. Memory is
-/// taken for one item, whatever count the header claims.
+/// MNIST's file format: an array of bytes, read one item of its first axis at a time. It allocates
+/// memory for only one item, whatever count the header claims.
 class IdxReader {
  public:
   static constexpr int64_t max_item_bytes = 1 << 24;
@@ -22,7 +22,7 @@ class IdxReader {
 
   /// Valid until the next call.
   std::span<const uint8_t> next();
-  /// After the last item: refuses a file that goes on. Returns the checksum of its content.
+  /// Call this after the last item. Refuses extra bytes, and returns the checksum of the content.
   uint64_t finish();
 
  private:

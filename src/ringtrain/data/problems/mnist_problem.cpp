@@ -15,18 +15,18 @@ constexpr int64_t classes = 10;
 constexpr std::array file_names{"train-images-idx3-ubyte", "train-labels-idx1-ubyte",
                                 "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte"};
 
-/// What all spellings of a name share: "Train_Images.idx3-ubyte.gz" gives "trainimages".
-std::string essence_of(const std::string& name) {
+/// Reduces all spellings of a file name to one: "Train_Images.idx3-ubyte.gz" gives "trainimages".
+std::string normalized_name(const std::string& name) {
   if (name.starts_with('.')) return "";  // Such as the ._ files that macOS adds to archives
-  std::string essence = lower_case(name);
-  std::erase_if(essence, [](unsigned char letter) { return std::isalnum(letter) == 0; });
-  for (const std::string_view ending : {"gz", "ubyte", "idx1", "idx3", "idx"}) {
-    if (essence.ends_with(ending)) essence.resize(essence.size() - ending.size());
+  std::string normalized = lower_case(name);
+  std::erase_if(normalized, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+  for (const std::string_view ending : {"gz", "bz2", "xz", "zst", "ubyte", "idx1", "idx3", "idx"}) {
+    if (normalized.ends_with(ending)) normalized.resize(normalized.size() - ending.size());
   }
-  return essence.starts_with("test") ? "t10k" + essence.substr(4) : essence;
+  return normalized.starts_with("test") ? "t10k" + normalized.substr(4) : normalized;
 }
 
-/// Looks two levels down if need be, because unzip tools and torchvision add folders.
+/// Looks two levels down if necessary, because unzip tools and torchvision add folders.
 std::vector<Path> files_named_like(const Path& folder, const std::string& name) {
   std::vector<Path> found;
   std::vector<Path> folders{folder};
@@ -36,7 +36,7 @@ std::vector<Path> files_named_like(const Path& folder, const std::string& name) 
       for (const auto& entry : std::filesystem::directory_iterator(parent, unreadable)) {
         if (entry.is_directory(unreadable)) {
           folders.push_back(entry.path());
-        } else if (essence_of(entry.path().filename()) == essence_of(name)) {
+        } else if (normalized_name(entry.path().filename()) == normalized_name(name)) {
           found.push_back(entry.path());
         }
       }
@@ -46,7 +46,7 @@ std::vector<Path> files_named_like(const Path& folder, const std::string& name) 
   return found;
 }
 
-/// The published file if it is among them; otherwise they must all be the same.
+/// Chooses the published file if it is a candidate. Otherwise all candidates must be identical.
 Path choose_among(const std::vector<Path>& candidates, uint64_t published) {
   if (candidates.size() == 1) return candidates[0];
   std::vector<uint64_t> checksums;

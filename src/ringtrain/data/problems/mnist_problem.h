@@ -9,8 +9,8 @@ namespace ringtrain {
 
 /// Where a data set in MNIST's four files is published.
 struct MnistSource {
-  std::string name;  ///< Of its folder among the downloads, and for {name} in a mirror
-  std::string url;   ///< Of the folder that holds the files
+  std::string name;  ///< Names its download folder, and replaces {name} in a mirror's URL
+  std::string url;   ///< The URL of the folder that holds the files
   Path installed;    ///< Where a package puts them; may be empty
   /// The content_checksum() of the training images and labels, then of the test images and labels.
   std::array<uint64_t, 4> checksums{};

@@ -35,7 +35,8 @@ void warn_of_unread_flags(const std::string& name, const Problem& problem,
   std::vector<std::pair<std::string, bool>> flags{{"tmp_dir", !settings.tmp_dir.empty()},
                                                   {"download", settings.download},
                                                   {"mirror", !settings.mirror.empty()},
-                                                  {"vocab_size", settings.vocab_size != 0}};
+                                                  {"vocab_size", settings.vocab_size != 0},
+                                                  {"encoding", !settings.encoding.empty()}};
   for (const auto& [flag, path] : settings.raw_files()) flags.emplace_back(flag, !path.empty());
   for (const auto& [flag, given] : flags) {
     if (!given) continue;

@@ -14,7 +14,7 @@ namespace ringtrain {
 /// The flags of `datagen`. Empty, false or zero means "not given".
 struct DatagenSettings {
   Path data_dir;
-  Path tmp_dir;  ///< Where raw files are, or are downloaded to
+  Path tmp_dir;  ///< The folder of raw files, and of downloads
   bool download = false;
   std::string mirror;
   int64_t vocab_size = 0;
@@ -26,18 +26,19 @@ struct DatagenSettings {
   Path dev_text;
   Path train_images;
   Path dev_images;
+  std::string encoding;  ///< The encoding of text files that are not Unicode
 
-  /// Those of the above that name a file, by flag.
+  /// The settings above that name an input file, with the names of their flags.
   std::vector<std::pair<std::string, Path>> raw_files() const;
 };
 
 struct Problem {
   std::string summary;  ///< One line, for `ringtrain list`
-  /// The settings that it reads besides data_dir, by name. Users who give another are warned.
+  /// The names of the settings that it reads besides data_dir. Any other setting gets a warning.
   std::vector<std::string> flags;
   /// Starts the writer and adds the examples of both splits.
   std::function<void(const DatagenSettings&, DatasetWriter&, Log&)> generate;
-  int64_t max_length = 0;  ///< Unless zero, it takes the place of a hyperparameter set's
+  int64_t max_length = 0;  ///< If not zero, it overrides the hyperparameter set's max_length
 };
 
 Registry<Problem>& problems();
@@ -45,10 +46,10 @@ Registry<Problem>& problems();
 /// The `ringtrain datagen` command line for this data set, with FILE for what only the user knows.
 std::string command_that_generates(const std::string& problem, const Path& data_dir);
 
-/// Refuses, without reading anything, files that are needed but not given or not there.
+/// Refuses the settings if a required file is not given or does not exist. Reads no file.
 void check_raw_files(const std::string& problem, const DatagenSettings& settings);
 
-/// Writes dataset_path(settings.data_dir, problem), whole or not at all, and reports what it holds.
+/// Writes dataset_path(settings.data_dir, problem) atomically, and logs what it contains.
 void generate_dataset(const std::string& problem, const DatagenSettings& settings, Log& log);
 
 }  // namespace ringtrain

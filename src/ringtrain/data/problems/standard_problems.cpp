@@ -42,12 +42,12 @@ std::vector<Path> billion_word_files(const DatagenSettings& settings, Log& log) 
 }
 
 void generate_lm1b(const DatagenSettings& settings, DatasetWriter& writer, Log& log) {
-  // Published results count every word outside this list as one and the same.
+  // Published results map every word outside this list to a single unknown word.
   std::unordered_set<std::string> known;
   const Archive list{
       "https://storage.googleapis.com/download.tensorflow.org/models/LM_LSTM_CNN/"
       "vocab-2016-09-10.txt"};
-  for_each_line(unpack(list, settings, log)[0], Pass::first, log,
+  for_each_line(unpack(list, settings, log)[0], std::nullopt, Pass::first, log,
                 [&](const std::string& word) { known.insert(word); });
   const auto with_known_words = [&](const std::string& line) {
     std::vector<std::string> words = split(line, ' ');
@@ -60,14 +60,14 @@ void generate_lm1b(const DatagenSettings& settings, DatasetWriter& writer, Log& 
   const std::vector<Path> files = billion_word_files(settings, log);
   TextSample sample;
   for (const Path& path : std::span(files).subspan(1)) {
-    for_each_line(path, Pass::first, log,
+    for_each_line(path, std::nullopt, Pass::first, log,
                   [&](const std::string& line) { sample.add(with_known_words(line)); });
   }
   const Vocabulary vocabulary = learn_vocabulary(sample, {settings.vocab_size}, log);
   writer.start(vocabulary, false);
   for (const Path& path : files) {
     const SplitName split = path == files[0] ? SplitName::dev : SplitName::train;
-    for_each_line(path, Pass::second, log, [&](const std::string& line) {
+    for_each_line(path, std::nullopt, Pass::second, log, [&](const std::string& line) {
       add_in_pieces(writer, split, vocabulary.encode(with_known_words(line)));
     });
   }

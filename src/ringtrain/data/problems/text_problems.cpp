@@ -8,7 +8,7 @@
 namespace ringtrain {
 namespace {
 
-/// With its end_token, a piece of a long line just passes the usual max_length of 256.
+/// With its end_token, a piece of a long line just fits the default max_length of 256.
 constexpr int64_t max_piece_tokens = 255;
 
 /// A text is read once to check it and learn the vocabulary, and again to encode it.
@@ -17,7 +17,7 @@ void check_rereadable(const char* flag, const Path& path) {
   std::error_code unreadable;  // Opening it will give the reason.
   if (is_other(path, unreadable)) {
     refuse("--", flag, " is read twice, so ", path.string(),
-           " must be a file and not a pipe. It may be compressed with gzip.");
+           " must be a file and not a pipe. The file may be compressed.");
   }
 }
 
@@ -26,8 +26,9 @@ void generate_translation(const DatagenSettings& settings, DatasetWriter& writer
   check_rereadable("train_target", settings.train_target);
   check_rereadable("dev_source", settings.dev_source);
   check_rereadable("dev_target", settings.dev_target);
-  const ParallelFiles train{settings.train_source, settings.train_target};
-  write_translations(std::span(&train, 1), {settings.dev_source, settings.dev_target},
+  const ParallelFiles train{settings.train_source, settings.train_target, settings.encoding};
+  write_translations(std::span(&train, 1),
+                     {settings.dev_source, settings.dev_target, settings.encoding},
                      {settings.vocab_size}, writer, log);
 }
 
@@ -36,10 +37,10 @@ void generate_language_model(const DatagenSettings& settings, DatasetWriter& wri
   check_rereadable("train_text", settings.train_text);
   if (!holds_out) {
     check_rereadable("dev_text", settings.dev_text);
-    for_each_line(settings.dev_text, Pass::first, log, [](auto&) {});
+    for_each_line(settings.dev_text, settings.encoding, Pass::first, log, [](auto&) {});
   }
   TextSample sample;
-  const int64_t lines = for_each_line(settings.train_text, Pass::first, log,
+  const int64_t lines = for_each_line(settings.train_text, settings.encoding, Pass::first, log,
                                       [&](const std::string& line) { sample.add(line); });
   if (holds_out && lines < 2) {
     refuse(settings.train_text.string(), " has one line, so none can be held out for evaluation. ",
@@ -50,17 +51,20 @@ void generate_language_model(const DatagenSettings& settings, DatasetWriter& wri
   writer.start(vocabulary, false);
   const int64_t period = std::min(lines, std::max<int64_t>(20, divide_up(lines, 5000)));
   int64_t seen = 0;
-  for_each_line(settings.train_text, Pass::second, log, [&](const std::string& line) {
-    const bool held_out = holds_out && ++seen % period == 0;
-    add_in_pieces(writer, held_out ? SplitName::dev : SplitName::train, vocabulary.encode(line));
-  });
+  for_each_line(settings.train_text, settings.encoding, Pass::second, log,
+                [&](const std::string& line) {
+                  const bool held_out = holds_out && ++seen % period == 0;
+                  add_in_pieces(writer, held_out ? SplitName::dev : SplitName::train,
+                                vocabulary.encode(line));
+                });
   if (holds_out) {
     log.info("without --dev_text, one line in ", period, " is held out for evaluation");
     return;
   }
-  for_each_line(settings.dev_text, Pass::second, log, [&](const std::string& line) {
-    add_in_pieces(writer, SplitName::dev, vocabulary.encode(line));
-  });
+  for_each_line(settings.dev_text, settings.encoding, Pass::second, log,
+                [&](const std::string& line) {
+                  add_in_pieces(writer, SplitName::dev, vocabulary.encode(line));
+                });
 }
 
 void generate_reverse(const DatagenSettings& /*settings*/, DatasetWriter& writer, Log& /*log*/) {
@@ -81,18 +85,18 @@ void generate_reverse(const DatagenSettings& /*settings*/, DatasetWriter& writer
 
 Vocabulary learn_vocabulary(const TextSample& sample, VocabularySize size, Log& log) {
   log.status("learning the vocabulary");
-  Vocabulary vocabulary = Vocabulary::train(sample, size.given, size.usual);
+  Vocabulary vocabulary = Vocabulary::train(sample, size.given, size.by_default);
   log.info("learned a vocabulary of ", counted(vocabulary.size(), "subword"));
   return vocabulary;
 }
 
 void write_translations(std::span<const ParallelFiles> train, const ParallelFiles& dev,
                         VocabularySize size, DatasetWriter& writer, Log& log) {
-  // The small files first, so that a fault in them shows at once.
-  for_each_pair(dev.sources, dev.targets, Pass::first, log, [](auto&, auto&) {});
+  // Read the small dev files first, so that an error in them is reported at once.
+  for_each_pair(dev.sources, dev.targets, dev.encoding, Pass::first, log, [](auto&, auto&) {});
   TextSample sample;
-  for (const auto& [sources, targets] : train) {
-    for_each_pair(sources, targets, Pass::first, log,
+  for (const auto& [sources, targets, encoding] : train) {
+    for_each_pair(sources, targets, encoding, Pass::first, log,
                   [&](const std::string& source, const std::string& target) {
                     sample.add(source);
                     sample.add(target);
@@ -102,7 +106,7 @@ void write_translations(std::span<const ParallelFiles> train, const ParallelFile
 
   writer.start(vocabulary, true);
   const auto encode = [&](SplitName split, const ParallelFiles& files) {
-    for_each_pair(files.sources, files.targets, Pass::second, log,
+    for_each_pair(files.sources, files.targets, files.encoding, Pass::second, log,
                   [&](const std::string& source, const std::string& target) {
                     writer.add_text(split, vocabulary.encode(source), vocabulary.encode(target));
                   });
@@ -123,13 +127,13 @@ void add_in_pieces(DatasetWriter& writer, SplitName split, const std::vector<int
 
 Problem translation_problem() {
   return {"Translation, from your parallel text files",
-          {"vocab_size", "train_source", "train_target", "dev_source", "dev_target"},
+          {"vocab_size", "train_source", "train_target", "dev_source", "dev_target", "encoding"},
           generate_translation};
 }
 
 Problem language_model_problem() {
   return {"Language modelling, from your text file",
-          {"vocab_size", "train_text", "dev_text"},
+          {"vocab_size", "train_text", "dev_text", "encoding"},
           generate_language_model};
 }
 

@@ -1,26 +1,28 @@
 #pragma once
 
 #include "ringtrain/data/problems/problems.h"
+#include "ringtrain/io/text_stream.h"
 
 namespace ringtrain {
 
-/// From the lines of two files, with one vocabulary for both.
+/// Made from the lines of two files, with one vocabulary for both.
 Problem translation_problem();
-/// From the lines of one file.
+/// Made from the lines of one file.
 Problem language_model_problem();
 /// Generated digits and their reverse. Digit d is token d + 2.
 Problem reverse_problem();
 
-// What these and the standard problems are made of.
+// The standard problems share the building blocks below.
 
 struct VocabularySize {
   int64_t given = 0;
-  int64_t usual = Vocabulary::default_size;
+  int64_t by_default = Vocabulary::default_size;
 };
 
 struct ParallelFiles {
   Path sources;
   Path targets;
+  EncodingFlag encoding;
 };
 
 Vocabulary learn_vocabulary(const TextSample& sample, VocabularySize size, Log& log);
