@@ -1,6 +1,7 @@
 """decode, bleu and average."""
 
 import json
+import lzma
 import subprocess
 
 import h5py
@@ -59,6 +60,20 @@ def test_a_file_appears_whole_however_its_input_was_saved(translator, source, tm
     assert [path.read_text().splitlines() for path in (tmp_path / "new").iterdir()] == [GERMAN]
 
 
+def test_latin1_input_needs_its_encoding_from_a_file_or_a_terminal(translator, source):
+    source.write_bytes(lzma.compress("one\N{NO-BREAK SPACE}two\n".encode("latin-1")))
+    assert "--encoding=latin1" in decode(translator.folder, source, status=2).stderr
+    assert decode(translator.folder, source, "--encoding=latin1").stdout == "eins zwei\n"
+
+    def typed(*flags):
+        command = [RINGTRAIN, "decode", f"--output_dir={translator.folder}", "--decode_interactive"]
+        options = {"env": environment(), "capture_output": True}
+        return subprocess.run([*command, *flags], input=b"one\xa0two\n", check=False, **options)
+
+    assert b"line 1 of the input is not valid UTF-8" in typed().stderr
+    assert typed("--encoding=latin1").stdout == b"eins zwei\n"
+
+
 def test_standard_input_is_read_whole_or_line_by_line(translator):
     command = [RINGTRAIN, "decode", f"--output_dir={translator.folder}"]
     piped = subprocess.run(
@@ -114,7 +129,7 @@ def test_images_are_classified_in_order(images, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("flag", "cure"),
+    ("flag", "fix"),
     [
         ("--decode_hparams=beam=4", "beam_size"),
         ("--decode_hparams=beam_size=0", "at least 1"),
@@ -124,8 +139,8 @@ def test_images_are_classified_in_order(images, tmp_path):
         ("--decode_shards=2", "mpirun"),
     ],
 )
-def test_wrong_flags_are_refused_with_the_fix(translator, source, flag, cure):
-    assert cure in decode(translator.folder, source, flag, status=2).stderr
+def test_wrong_flags_are_refused_with_the_fix(translator, source, flag, fix):
+    assert fix in decode(translator.folder, source, flag, status=2).stderr
 
 
 def test_an_old_decoder_command_line_runs(translator, source):
@@ -166,3 +181,24 @@ def test_bleu_is_the_mean_of_four_precisions_with_a_penalty(tmp_path):
     assert "tok:13a" in ringtrain("bleu", *files).stdout
     (tmp_path / "right").write_text("one\ntwo\n")
     assert "has 1 line but" in ringtrain("bleu", *files, status=2).stderr
+
+
+def test_bleu_compares_utf8_output_with_a_latin1_reference(tmp_path):
+    sentence = "fünf süße Hunde laufen.\n"
+    (tmp_path / "ours").write_bytes(sentence.encode())
+    (tmp_path / "right").write_bytes(sentence.encode("latin-1"))
+    files = [f"--translation={tmp_path / 'ours'}", f"--reference={tmp_path / 'right'}"]
+    assert "right, line 1: this is not valid UTF-8" in ringtrain("bleu", *files, status=2).stderr
+    assert ringtrain("bleu", *files, "--encoding=latin1").stdout.startswith("BLEU 100.00")
+
+
+def test_bleu_warns_when_only_some_files_have_decomposed_accents(tmp_path):
+    (tmp_path / "nfc").write_text("ein Hund\ns\u00fc\u00df\n", encoding="utf-8")
+    (tmp_path / "nfd").write_text("ein Hund\nsu\u0308\u00df\n", encoding="utf-8")
+
+    def warning(translation, reference):
+        files = [f"--translation={tmp_path / translation}", f"--reference={tmp_path / reference}"]
+        return ringtrain("bleu", *files).stderr
+
+    assert "nfd, line 2: this file is not in Unicode form NFC" in warning("nfc", "nfd")
+    assert warning("nfc", "nfc") == warning("nfd", "nfd") == ""

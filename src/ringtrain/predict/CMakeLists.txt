@@ -1,2 +1,1 @@
-target_sources(ringtrain PRIVATE
-  decoding.cpp)
+target_sources(ringtrain PRIVATE decoding.cpp images.cpp lines.cpp output.cpp text.cpp)

@@ -13,9 +13,10 @@ struct DecodeSettings {
   bool interactive = false;
   int64_t random_seed = 0;
   DeviceSettings device;
+  std::string encoding;  ///< The encoding of input that is not Unicode
 };
 
-/// `ringtrain decode`: one line for each line of text, or for each image. Rank 0 reads and writes.
+/// `ringtrain decode`: writes one line of output for each line of text, or for each image.
 void decode(const FoundCheckpoint& checkpoint, const DecodeSettings& settings,
             Communicator& communicator, Log& log);
 

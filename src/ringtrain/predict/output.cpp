@@ -1,0 +1,31 @@
+#include "ringtrain/predict/output.h"
+
+#include <iostream>
+
+#include "ringtrain/comm/agreement.h"
+#include "ringtrain/io/output_file.h"
+
+namespace ringtrain {
+
+PredictionOutput::PredictionOutput(const Path& path, Communicator& communicator)
+    : writes_(communicator.rank() == 0) {
+  on_first_rank(communicator, "checking --decode_to_file", [&] {
+    if (path.empty()) return;
+    prepare_to_write(path);
+    write_file(file_.emplace(path).temporary(), "");
+  });
+}
+
+void PredictionOutput::add(std::span<const std::string> lines) {
+  count_ += std::ssize(lines);
+  if (!writes_ || lines.empty()) return;
+  const std::string text = join(lines, "\n") + '\n';
+  if (file_) return append_to_file(file_->temporary(), text);
+  if (!(std::cout << text << std::flush)) fail("cannot write the output: ", system_reason(), '.');
+}
+
+void PredictionOutput::finish() {
+  if (file_) file_->commit();
+}
+
+}  // namespace ringtrain
