@@ -34,6 +34,16 @@ TEST(Text, FormatsForPeople) {
   EXPECT_EQ(shortest(0.1), "0.1");
 }
 
+TEST(Text, SuggestsANameOnlyForASmallTypo) {
+  const std::vector<std::string> names{"adam", "list", "mem", "train_steps", "transformer_base"};
+  EXPECT_EQ(nearest("adma", names), "adam");
+  EXPECT_EQ(nearest("Train-Step", names), "train_steps");
+  EXPECT_EQ(nearest("transfomer_bas", names), "transformer_base");
+  for (const char* other : {"", "men", "test", "lamb", "train_size", "transformer_large"}) {
+    EXPECT_EQ(nearest(other, names), std::nullopt) << other;
+  }
+}
+
 TEST(Registry, SuggestsTheNearestNameOrListsThemAll) {
   Registry<int> registry("model");
   registry.add("mnist_cnn", 1);

@@ -22,18 +22,35 @@ std::optional<Number> parse_whole(std::string_view text) {
   return value;
 }
 
+/// The number of edits that turn one text into the other. An edit inserts, deletes or replaces a
+/// letter, or swaps two neighbouring letters.
 size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t replace = diagonal + (letter == to[i - 1] ? 0 : 1);
-      diagonal = row[i];
-      row[i] = std::min({replace, row[i] + 1, row[i - 1] + 1});
+  std::vector cost(from.size() + 1, std::vector<size_t>(to.size() + 1));
+  std::iota(cost[0].begin(), cost[0].end(), 0);
+  for (size_t i = 1; i <= from.size(); ++i) {
+    cost[i][0] = i;
+    for (size_t j = 1; j <= to.size(); ++j) {
+      const size_t replace = cost[i - 1][j - 1] + (from[i - 1] == to[j - 1] ? 0 : 1);
+      cost[i][j] = std::min({replace, cost[i - 1][j] + 1, cost[i][j - 1] + 1});
+      if (i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1]) {
+        cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
+      }
     }
   }
-  return row.back();
+  return cost.back().back();
+}
+
+/// A short name is only an edit or two away from names that mean something else.
+size_t max_typos(std::string_view name) {
+  if (name.size() < 4) return 0;
+  return name.size() < 12 ? 1 : 2;
+}
+
+/// Case, and the choice between '-' and '_', do not count as typos.
+std::string comparable(std::string_view name) {
+  std::string text = lower_case(name);
+  std::ranges::replace(text, '-', '_');
+  return text;
 }
 
 std::string two_digits(int64_t value) { return concat(std::setfill('0'), std::setw(2), value); }
@@ -130,11 +147,12 @@ std::optional<bool> parse_boolean(std::string_view text) {
 
 std::optional<std::string> nearest(std::string_view name, std::span<const std::string> candidates) {
   std::optional<std::string> best;
-  size_t least = std::max<size_t>(2, name.size() / 3) + 1;
+  size_t best_distance = max_typos(name) + 1;
   for (const std::string& candidate : candidates) {
-    const size_t distance = edit_distance(lower_case(name), lower_case(candidate));
-    if (distance < least) {
-      least = distance;
+    if (candidate.size() + best_distance <= name.size()) continue;  // Too short to be close
+    const size_t distance = edit_distance(comparable(name), comparable(candidate));
+    if (distance < best_distance) {
+      best_distance = distance;
       best = candidate;
     }
   }
