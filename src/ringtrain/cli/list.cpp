@@ -1,9 +1,13 @@
+#include <unistd.h>
+
 #include <iomanip>
 #include <iostream>
 
 #include "ringtrain/cli/commands.h"
 #include "ringtrain/cli/shared_flags.h"
+#include "ringtrain/cli/unread_hparams.h"
 #include "ringtrain/data/problems/problems.h"
+#include "ringtrain/io/json.h"
 #include "ringtrain/models/ranges.h"
 #include "ringtrain/models/workloads.h"
 #include "ringtrain/usr/settings_files.h"
@@ -22,23 +26,58 @@ void print_names(std::string_view heading, const Registry<Entry>& registry) {
   std::cout << '\n';
 }
 
+void print_set(const HParamsSet& set, bool as_json) {
+  Log log;
+  std::optional<std::set<std::string>> unread;
+  try {
+    unread = unread_hparams(set);
+  } catch (const InputError& error) {
+    log.warn("cannot tell which values this set never reads, because ", error.what());
+  }
+  if (as_json) {
+    Json values = Json::object();
+    for (const auto& [name, value] : set.hparams.values()) values[name] = json_of(value);
+    std::cout << to_text({{"model", set.model},
+                          {"hparams", values},
+                          {"unread", unread ? Json(*unread) : Json()}})
+              << '\n';
+    return;
+  }
+  // Scripts parse the name=value lines, so those get their marks only on a terminal.
+  const bool marks_lines = isatty(STDOUT_FILENO) != 0;
+  for (const auto& [name, value] : set.hparams.values()) {
+    const std::string line = concat(name, '=', to_string(value));
+    const bool is_marked = marks_lines && unread && unread->contains(name);
+    std::cout << (is_marked ? concat(std::left, std::setw(54), line, "  # never read") : line)
+              << '\n';
+  }
+  if (marks_lines || !unread || unread->empty()) return;
+  std::cout << std::flush;
+  log.info("this set never reads these values:\n",
+           join(std::vector(unread->begin(), unread->end()), "\n"));
+}
+
 }  // namespace
 
 int list_command(const Arguments& arguments) {
   std::string set;
-  Flags flags("list", "Lists what can be chosen by name.",
+  bool json = false;
+  Flags flags("list",
+              "Lists the problems, models, hyperparameter sets, ranges and benchmark workloads.",
               "ringtrain list --hparams_set=transformer_small");
-  flags.add("hparams_set", set, "Print this set's values instead");
+  flags.add(
+      "hparams_set", set,
+      "Print the values of this hyperparameter set instead, and say which of them it never reads");
+  flags.add("json", json, "Print that set as one JSON object");
   Path usr_dir;
   add_usr_dir_flag(flags, usr_dir);
   flags.parse(arguments);
+  if (json && set.empty()) refuse("--json prints one set, so it needs --hparams_set=NAME.");
   load_usr_dir(usr_dir);
   register_if_file(set);
 
   if (!set.empty()) {
-    for (const auto& [name, value] : hparams_sets().at(set).hparams.values()) {
-      std::cout << name << '=' << to_string(value) << '\n';
-    }
+    print_set(hparams_sets().at(set), json);
     return exit_done;
   }
   print_names("Problems", problems());
