@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Completes ringtrain's commands, flags and names. It asks the program, so it cannot fall behind.
+# Completes ringtrain's commands, flags and names. It asks the program, so it is always up to date.
 
 # _ringtrain_names PROGRAM HEADING: one section of `ringtrain list`.
 _ringtrain_names() {
@@ -43,7 +43,7 @@ _ringtrain() {
     */--hparams[-_]range) offers=$(_ringtrain_names "$program" 'Hyperparameter ranges') ;;
     */--workload) offers=$(_ringtrain_names "$program" 'Benchmark workloads') ;;
     */--*) offers=$("$program" $command --help | sed -n "s/^ *$flag[ =]\([a-z0-9_]*|[a-z0-9_|]*\).*/\1/p" | tr '|' ' ') ;;
-    *) if [[ $last == -* ]]; then offers=$("$program" $command --help | grep -o '^ *--[a-z0-9_]*'); fi ;;
+    *) if [[ $last == -* ]]; then offers=$("$program" $command --help | grep -o '^ \{1,14\}--[a-z0-9_]*'); fi ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$offers" -- "$typed")
 }

@@ -1,18 +1,131 @@
 import json
+import os
 import re
+import subprocess
 
 import pytest
 
-from support.programs import RINGTRAIN, ringtrain, run
+from support.programs import RINGTRAIN, environment, ringtrain, run
 from support.training import write_mnist
 
 
-def test_every_command_has_help_with_an_example():
+@pytest.fixture(scope="module")
+def helps():
     commands = re.findall(r"^  (\S+(?: \S+)?)  ", ringtrain("--help").stdout, re.MULTILINE)
     assert {"train", "bench train"} <= set(commands)
-    for name in commands:
-        example = ringtrain(*name.split(), "--help").stdout.split("Example:")[1]
-        assert f"ringtrain {name}" in example
+    return {name: ringtrain(*name.split(), "--help").stdout for name in commands}
+
+
+def flags_by_group(text):
+    """{heading: {flag: its help on one line}}"""
+    groups = {}
+    for heading, body in re.findall(r"^(\w.*):\n((?: .*\n)+)", text, re.MULTILINE):
+        entries = re.findall(r"^ {1,14}(?:-\w, ?)?(--\w+)(.*(?:\n {15,}.*)*)", body, re.MULTILINE)
+        groups[heading] = {flag: " ".join(rest.split()) for flag, rest in entries}
+    return groups
+
+
+def test_every_command_has_help_with_an_example(helps):
+    for name, text in helps.items():
+        assert f"ringtrain {name}" in text.split("Example:")[1]
+
+
+def test_help_is_in_short_groups_and_fits_100_columns(helps):
+    for name, text in helps.items():
+        assert max(map(len, text.splitlines())) <= 100, name
+        assert max(map(len, flags_by_group(text).values())) <= 22, name
+    train = flags_by_group(helps["train"])
+    assert next(iter(train)) == "Model and data"
+    assert "sharded (ZeRO-1)" in train["Ranks and communication"]["--strategy"]
+    assert "--keep_checkpoint_max" in train["Checkpoints and logs"]
+    assert next(iter(flags_by_group(helps["tune"]))) == "Search"
+
+
+def test_help_shows_defaults_in_one_way(helps):
+    train = flags_by_group(helps["train"])
+    precision = train["Devices and precision"]["--precision"]
+    assert precision == "fp32|bf16 Data type of matmul inputs (default: fp32)"
+    assert train["Training"]["--train_steps"].endswith("(default: 250000)")
+    assert train["Model and data"]["--model"].endswith("(required)")
+    for name, text in helps.items():
+        for group in flags_by_group(text).values():
+            for flag, description in group.items():
+                without_default = re.sub(r" \(default: [^()]+\)$", "", description)
+                assert "default" not in without_default, (name, flag)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fix"),
+    [
+        ("train --lr=0.01", "--hparams=learning_rate_constant=0.01 "),
+        ("train --learning-rate 3e-4", "--hparams=learning_rate_constant=3e-4 "),
+        ("train --batch_size=128", "--hparams=batch_size=128 "),
+        ("train --seed 7", "--random_seed=7 "),
+        ("train --seed --epochs=1", "--random_seed=VALUE "),
+        ("train --weight_decay=0.1", "--hparams=weight_decay=0.1 "),
+        ("submit --dry_run train --lr=0.01", "--hparams=learning_rate_constant=0.01 "),
+        ("submit --dry_run --seed=7 train", "--random_seed=7 after 'train'"),
+        ("decode --batch_size=8", "--decode_hparams=batch_size=8 "),
+        ("decode --seed=7", "--random_seed=7 "),
+        ("bench scaling --batch_size=8", "--global_batch_size=8 "),
+    ],
+)
+def test_flags_of_other_trainers_get_the_exact_text_to_type(arguments, fix):
+    assert f"Write {fix}" in ringtrain(*arguments.split(), status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "suggestion"),
+    [
+        ("trian", "train"),
+        ("reprot run", "report"),
+        ("bench trian", "bench train"),
+        ("test", None),
+        ("train --epoch=1", "--epochs"),
+        ("train --test_steps=1", None),
+        ("train --dev_labels=a", None),
+        ("bleu --seed=1", None),
+        ("list --hparams_set=transformer_bgi", "transformer_big"),
+        ("list --hparams_set=transformer_large", None),
+        ("datagen --data_dir=data --problem=image_cifar", None),
+    ],
+)
+def test_a_name_is_suggested_only_when_it_is_close(arguments, suggestion):
+    message = ringtrain(*arguments.split(), status=2).stderr
+    assert re.findall(r"Did you mean (.*)\?", message) == ([suggestion] if suggestion else [])
+
+
+def test_list_finds_the_values_that_a_set_never_reads(tmp_path):
+    def unread(name):
+        return set(json.loads(ringtrain("list", "--hparams_set", name, "--json").stdout)["unread"])
+
+    base, tpu = unread("transformer_base"), unread("transformer_tpu")
+    assert {"learning_rate", "learning_rate_decay_steps", "optimizer_momentum_momentum"} <= base
+    assert not {"learning_rate_constant", "optimizer_adam_beta1", "num_heads", "max_length"} & base
+    assert {"learning_rate_constant", "optimizer_adam_beta1"} <= tpu
+    assert "optimizer_adafactor_memory_exponent" in base - tpu
+
+    own = tmp_path / "own.json"
+    own.write_text('{"base": "mnist_cnn", "hparams": {"global_batch_size": 256}}')
+    assert unread(own) - unread("mnist_cnn") == {"batch_size"}
+
+
+def test_list_marks_lines_on_a_terminal_and_keeps_them_plain_for_scripts():
+    piped = ringtrain("list", "--hparams_set=mnist_cnn")
+    assert all(re.fullmatch(r"\w+=\S+", line) for line in piped.stdout.splitlines())
+    assert "never reads" in piped.stderr
+    assert "learning_rate" in piped.stderr.split()
+
+    screen, terminal = os.openpty()
+    command = [RINGTRAIN, "list", "--hparams_set=mnist_cnn"]
+    subprocess.run(command, stdout=terminal, env=environment(), check=True)
+    shown = ""
+    while "weight_decay" not in shown:
+        shown += os.read(screen, 4096).decode()
+    os.close(screen)
+    os.close(terminal)
+    lines = [" ".join(line.split()) for line in shown.splitlines()]
+    assert {"learning_rate=0.2 # never read", "learning_rate_constant=0.001"} <= set(lines)
 
 
 def test_list_names_what_can_be_chosen():
@@ -51,6 +164,8 @@ def test_flags_may_be_spelt_in_each_usual_way(images):
         (["--precision=fp16"], "fp32, bf16"),
         (["--allreduce=nccl"], "needs GPUs"),
         (["--download"], "without --generate_data"),
+        (["--encoding=latin1"], "without --generate_data"),
+        (["--generate_data", "--encoding=klingon"], "no encoding named 'klingon'"),
         (["--data_dir="], "Is a shell variable unset?"),
         (["--warm_start_from=nowhere"], "there is no checkpoint at nowhere"),
         (["--output_dir=/proc/run"], "cannot create the folder /proc/run"),

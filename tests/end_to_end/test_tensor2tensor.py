@@ -82,7 +82,7 @@ def test_an_archive_that_is_cut_short_is_named_and_leaves_nothing(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("program", "flag", "cure"),
+    ("program", "flag", "fix"),
     [
         ("trainer", "--ps_replicas=2", "--strategy=sharded"),
         ("trainer", "--worker_replicas=4", "--nodes"),
@@ -91,10 +91,10 @@ def test_an_archive_that_is_cut_short_is_named_and_leaves_nothing(tmp_path):
         ("bleu", "--bleu_variant=uncased", "cased"),
     ],
 )
-def test_a_flag_that_we_lack_is_refused_by_name(program, flag, cure):
+def test_a_flag_that_we_lack_is_refused_by_name(program, flag, fix):
     message = t2t(program, flag, status=2).stderr
     assert flag.split("=")[0] in message
-    assert cure in message
+    assert fix in message
 
 
 def test_registry_help_lists_the_names():

@@ -12,9 +12,11 @@ int average_command(const Arguments& arguments) {
   Flags flags(
       "average", "Averages the weights of a run's last checkpoints, and prints the result's path.",
       "ringtrain average --output_dir=run --n=5\n  ringtrain decode --output_dir=run/average ...");
-  flags.add("output_dir", output_dir, "The run's folder; the result goes to average/ there");
-  flags.add("model_dir", model_dir, "The run's folder, if --output_dir is to be the result's");
-  flags.add("n", count, 1, "Checkpoints to average").alias("--num_last_checkpoints");
+  flags.add("output_dir", output_dir,
+            "Output folder of a training run; the result goes to its subfolder average/");
+  flags.add("model_dir", model_dir,
+            "Output folder of the run instead; the result then goes to --output_dir");
+  flags.add("n", count, 1, "Number of checkpoints to average").alias("--num_last_checkpoints");
   flags.parse(arguments);
   if (model_dir.empty() && output_dir.empty()) refuse("give the run's folder as --output_dir.");
 

@@ -8,7 +8,7 @@
 namespace ringtrain {
 namespace {
 
-/// As nccl-tests writes them: 8, 64K, 1.5M, 2G.
+/// Parses a size in nccl-tests' notation: 8, 64K, 1.5M, 2G.
 int64_t parse_size(const std::string& name, const std::string& text) {
   const size_t unit = std::string_view("kmg").find(text.empty() ? ' ' : lower_case(text).back());
   const bool has_unit = unit != std::string_view::npos;
@@ -18,8 +18,9 @@ int64_t parse_size(const std::string& name, const std::string& text) {
   refuse("--", name, " takes a size from 1 to 1024G, such as 8, 64K or 32M, not '", text, "'.");
 }
 
-Flags::Flag size_flag(const std::string& name, auto& bytes, std::string usual, std::string help) {
-  return {name, "SIZE", std::move(usual), std::move(help),
+Flags::Flag size_flag(const std::string& name, auto& bytes, std::string default_text,
+                      std::string help) {
+  return {name, "SIZE", std::move(default_text), std::move(help),
           [&bytes, name](const std::string& text) { bytes = parse_size(name, text); }};
 }
 
@@ -31,24 +32,35 @@ int bench_allreduce_command(const Arguments& arguments) {
   Flags flags("bench allreduce",
               "Times and checks the all-reduce of gradients, with nccl-tests' flags and columns.",
               "mpirun -n 2 ringtrain bench allreduce -b 8 -e 128M -f 2");
-  flags.add(size_flag("minbytes", settings.min_bytes, "4", "The first size")).alias("-b");
-  flags.add(size_flag("maxbytes", settings.max_bytes, "32M", "The limit of the sizes")).alias("-e");
-  flags.add("stepfactor", settings.step_factor, 2, "From one size to the next").alias("-f");
-  flags.add(size_flag("stepbytes", settings.step_bytes, "", "Added in its place")).alias("-i");
-  flags.add("iters", settings.iterations, 1, "Rounds to time at each size").alias("-n");
-  flags.add("warmup_iters", settings.warmup, 0, "Rounds before those").alias("-w");
-  flags.add_choice<DType>("datatype", settings.dtype, datatype_names(), "Of the elements")
+  flags.group("Message sizes");
+  flags
+      .add(size_flag("minbytes", settings.min_bytes, "4",
+                     "Smallest message size, in bytes or with K, M or G"))
+      .alias("-b");
+  flags.add(size_flag("maxbytes", settings.max_bytes, "32M", "Largest message size")).alias("-e");
+  flags.add("stepfactor", settings.step_factor, 2, "Factor between one size and the next")
+      .alias("-f");
+  flags
+      .add(size_flag("stepbytes", settings.step_bytes, "",
+                     "Increment between sizes, instead of a factor"))
+      .alias("-i");
+  flags.group("Benchmark");
+  flags.add("iters", settings.iterations, 1, "Number of timed iterations per size").alias("-n");
+  flags.add("warmup_iters", settings.warmup, 0, "Number of warm-up iterations per size")
+      .alias("-w");
+  flags.add_choice<DType>("datatype", settings.dtype, datatype_names(), "Data type of the elements")
       .alias("-d");
-  // Job scripts for nccl-tests often spell these out.
-  int unused = 0;
-  flags.add_choice<int>("op", unused, {{"sum", 0}}, "Gradients are only summed").alias("-o");
-  flags.add_choice<int>("ngpus", unused, {{"1", 0}}, "A rank has one device").alias("-g");
-  flags.add_choice<int>("check", unused, {{"1", 0}}, "Every result is checked").alias("-c");
   flags.add("compare_mpi", settings.compare_mpi, "Also time MPI_Allreduce, on host memory");
+  flags.add("json", json, "Print one JSON object per size");
   add_device_flags(flags, settings.device);
   flags.add_choice<Allreduce>("allreduce", settings.device.allreduce, allreduce_names(),
-                              "The way of summing over ranks to time");
-  flags.add("json", json, "Print one JSON object for each size");
+                              "All-reduce algorithm to time");
+  flags.group("Accepted for nccl-tests scripts");
+  int unused = 0;
+  flags.add_choice<int>("op", unused, {{"sum", 0}}, "Reduction operation").alias("-o");
+  flags.add_choice<int>("ngpus", unused, {{"1", 0}}, "Number of GPUs per rank").alias("-g");
+  flags.add_choice<int>("check", unused, {{"1", 0}}, "Check the results, which is always done")
+      .alias("-c");
 
   const auto parse = [&] {
     flags.parse(arguments);

@@ -26,34 +26,47 @@ int bench_scaling_command(const Arguments& arguments) {
   ScalingSettings settings;
   ScalingRequest& request = settings.request;
   bool json = false;
-  Flags flags("bench scaling", "Times a workload on more and more ranks, on random data.",
+  Flags flags("bench scaling",
+              "Measures the weak and strong scaling of a workload, on random data.",
               "ringtrain bench scaling --workload=transformer_small --ranks=1,2,4 "
               "--output_dir=scaling");
-  flags.add("workload", settings.workload, "See 'ringtrain list'").required();
-  flags.add({.name = "ranks",
-             .value_name = "N,N...",
-             .help = "Rank counts (doubling, up to the job's); without a launcher they are started",
-             .assign = [&](const std::string& text) { request.ranks = parse_rank_counts(text); }});
+  flags.group("Benchmark");
+  flags
+      .add("workload", settings.workload,
+           "Model and batch shape to time; 'ringtrain list' shows the names")
+      .required();
+  flags.add(
+      {.name = "ranks",
+       .value_name = "N,N...",
+       .default_text = "doubling, up to the size of the job",
+       .help = "Rank counts to measure. Without mpirun or srun, ringtrain starts the ranks itself",
+       .assign = [&](const std::string& text) { request.ranks = parse_rank_counts(text); }});
   flags.add_choice<std::optional<Scaling>>(
       "mode", request.mode, {{"both", {}}, {"weak", Scaling::weak}, {"strong", Scaling::strong}},
-      "weak gives each rank a batch, and strong shares one among them");
-  flags.add("global_batch_size", request.global_batch_size, 1,
-            "Images or tokens in strong scaling (as in weak scaling at the fewest ranks)");
-  flags.add("warmup", settings.warmup, 0, "Steps before each timing starts");
-  flags.add("steps", settings.steps, 1, "Steps to time (for about 2 seconds)");
+      "Weak scaling fixes the batch size per rank; strong scaling fixes the global batch size");
+  flags
+      .add("global_batch_size", request.global_batch_size, 1,
+           "Images or tokens per step in strong scaling")
+      .by_default("as in weak scaling on the fewest ranks");
+  flags.add("warmup", settings.warmup, 0, "Number of warm-up steps before each measurement");
+  flags.add("steps", settings.steps, 1, "Number of steps to time")
+      .by_default("enough for about 2 seconds");
+  flags.group("Results");
+  flags.add("output_dir", settings.output_dir, "Folder to write scaling.json and scaling.html to");
+  flags.add("baseline", settings.baseline,
+            "An earlier scaling.json to compare with; exit with 1 if this run is slower");
+  flags.add("tolerance", settings.tolerance, 0,
+            "Fraction of the baseline's throughput that may be lost");
+  flags.add("json", json, "Print the result as one JSON object");
   add_device_flags(flags, settings.device);
   add_allreduce_flags(flags, settings.device);
-  flags.add("output_dir", settings.output_dir, "For scaling.json and scaling.html");
-  flags.add("baseline", settings.baseline, "An earlier scaling.json; exit with 1 if now slower");
-  flags.add("tolerance", settings.tolerance, 0, "The share of its throughput that may be lost");
-  flags.add("json", json, "Print one JSON object");
 
   const auto parse = [&] {
     flags.parse(arguments);
     if (flags.was_given("tolerance") && settings.baseline.empty()) {
       refuse("--tolerance has no effect without --baseline. Add that, or leave it out.");
     }
-    if (settings.tolerance >= 1) refuse("--tolerance is a share below 1: write 0.1 for 10%.");
+    if (settings.tolerance >= 1) refuse("--tolerance is a fraction below 1: write 0.1 for 10%.");
   };
   return run_on_every_rank(parse, settings.device.stall_timeout, [&](Communicator& communicator) {
     if (detect_launcher().kind == LauncherKind::none) start_ranks(request.ranks, arguments);

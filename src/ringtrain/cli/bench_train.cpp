@@ -11,13 +11,17 @@ int bench_train_command(const Arguments& arguments) {
   bool json = false;
   Flags flags("bench train", "Times the training step of a workload, on random data.",
               "mpirun -n 2 ringtrain bench train --workload=transformer_small --precision=bf16");
-  flags.add("workload", settings.workload, "See 'ringtrain list'").required();
-  flags.add("warmup", settings.warmup, 0, "Steps before the timing starts");
-  flags.add("steps", settings.steps, 1, "Steps to time");
+  flags.group("Benchmark");
+  flags
+      .add("workload", settings.workload,
+           "Model and batch shape to time; 'ringtrain list' shows the names")
+      .required();
+  flags.add("warmup", settings.warmup, 0, "Number of warm-up steps, which are not timed");
+  flags.add("steps", settings.steps, 1, "Number of steps to time");
+  add_timeline_flag(flags, settings.timeline);
+  flags.add("json", json, "Print the result as one JSON object");
   add_device_flags(flags, settings.device);
   add_allreduce_flags(flags, settings.device);
-  add_timeline_flag(flags, settings.timeline);
-  flags.add("json", json, "Print one JSON object");
 
   const auto parse = [&] { flags.parse(arguments); };
   return run_on_every_rank(parse, settings.device.stall_timeout, [&](Communicator& communicator) {

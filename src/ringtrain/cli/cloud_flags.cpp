@@ -19,10 +19,11 @@ void require_bucket(std::string_view flag, const Path& path) {
 }  // namespace
 
 CloudFlags::CloudFlags(Flags& flags, const JobFlags& job_flags) : job_flags_(job_flags) {
-  flags.add("cloud_mlengine", wanted_, "Run on Vertex AI, through gcloud");
-  flags.add("cloud_mlengine_master_type", machine_type_,
-            "Its machine type (by --worker_gpu and --cloud_gpu_type)");
-  flags.add("use_tpu", tpu_, "Ask it for a TPU VM, for a command and an image of your own");
+  flags.group("Vertex AI");
+  flags.add("cloud_mlengine", wanted_, "Run on Vertex AI, using gcloud");
+  flags.add("cloud_mlengine_master_type", machine_type_, "Machine type")
+      .by_default("chosen from --worker_gpu and --cloud_gpu_type");
+  flags.add("use_tpu", tpu_, "Request a TPU VM; this needs your own command and image");
 }
 
 bool CloudFlags::is_wanted() const {
@@ -66,7 +67,7 @@ VertexJob CloudFlags::training_job(const Arguments& train_arguments) const {
   vertex.command = {"ringtrain", "train"};
   vertex.command.insert(vertex.command.end(), arguments.begin(), arguments.end());
   vertex.command.push_back(concat("--worker_gpu=", gpus));
-  // Of a repeated flag the last counts.
+  // These override the earlier flags, because the last value of a repeated flag is used.
   const auto upload = [&](const char* flag, const Path& path, const char* name) {
     vertex.command.push_back(
         concat("--", flag, '=',

@@ -5,7 +5,7 @@
 
 namespace ringtrain {
 
-/// The flags that send a job to Vertex AI in place of Slurm.
+/// The flags that send a job to Vertex AI instead of Slurm.
 class CloudFlags {
  public:
   CloudFlags(Flags& flags, const JobFlags& job_flags);

@@ -11,13 +11,16 @@ namespace ringtrain {
 int datagen_command(const Arguments& arguments) {
   std::string problem;
   DatagenSettings settings;
-  Flags flags("datagen", "Turns a problem's raw files into a data set, and prints its path.",
+  Flags flags("datagen", "Converts raw files into a data set for training, and prints its path.",
               "ringtrain datagen --problem=image_mnist --tmp_dir=raw --data_dir=data --download");
-  flags.add("problem", problem, "See 'ringtrain list'").required();
+  flags.group("Data set");
+  flags.add("problem", problem, "Data set to generate; 'ringtrain list' shows the names")
+      .required();
   add_data_dir_flag(flags, settings.data_dir);
-  add_raw_data_flags(flags, settings);
   Path usr_dir;
   add_usr_dir_flag(flags, usr_dir);
+  flags.group("Raw data");
+  add_raw_data_flags(flags, settings);
   flags.parse(arguments);
   if (detect_launcher().rank != 0) return exit_done;  // One writer is enough.
 

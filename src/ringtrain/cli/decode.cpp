@@ -8,16 +8,17 @@
 namespace ringtrain {
 namespace {
 
-/// t2t-decoder needs these, and a checkpoint knows them. So they are only compared.
+/// t2t-decoder requires these flags. Our checkpoints record them, so they are only checked.
 class RunFlags {
  public:
   explicit RunFlags(Flags& flags) {
-    const char* help = "Optional; it must be the run's";
+    flags.group("Accepted for t2t-decoder scripts");
+    const char* help = "Not needed; if given, it must match the checkpoint";
     flags.add("problem", problem_, help);
     flags.add("model", model_, help);
     flags.add("hparams_set", hparams_set_, help);
     flags.add("hparams", hparams_, help);
-    flags.add("data_dir", data_dir_, "Not needed: the checkpoint has the vocabulary");
+    flags.add("data_dir", data_dir_, "Not needed, because the checkpoint contains the vocabulary");
   }
 
   void compare_with(const RunState& state) const {
@@ -51,17 +52,23 @@ int decode_command(const Arguments& arguments) {
               "ringtrain decode --output_dir=run --decode_from_file=test.en \\\n"
               "    --decode_to_file=test.de --decode_hparams=beam_size=4,alpha=0.6");
   const auto chosen_checkpoint = add_checkpoint_flags(flags);
-  flags.add("decode_from_file", settings.from_file,
-            "Text, or images in HDF5 or IDX (standard input)");
-  flags.add("decode_to_file", settings.to_file, "One line for each input (standard output)");
-  flags.add("decode_hparams", settings.hparams,
-            "beam_size, alpha, extra_length, batch_size, sampling_method, sampling_temp, "
-            "sampling_keep_top_k");
-  flags.add("decode_interactive", settings.interactive,
-            "Answer each line at once, as on a terminal");
-  flags.add("random_seed", settings.random_seed, 0, "For sampling");
   add_usr_dir_flag(flags, usr_dir);
-  add_device_flags(flags, settings.device);
+  flags.group("Input and output");
+  flags
+      .add("decode_from_file", settings.from_file,
+           "Text with one input per line, or an HDF5 or IDX file of images")
+      .by_default("standard input");
+  flags.add("decode_to_file", settings.to_file, "File to write, with one line per input")
+      .by_default("standard output");
+  add_encoding_flag(flags, settings.encoding);
+  flags.add("decode_interactive", settings.interactive, "Answer each line as soon as it is read")
+      .by_default("true on a terminal");
+  flags.group("Search and sampling");
+  flags.add("decode_hparams", settings.hparams,
+            "Settings as name=value,name=value. The names are beam_size, alpha, extra_length, "
+            "batch_size, sampling_method, sampling_temp and sampling_keep_top_k");
+  flags.add("random_seed", settings.random_seed, 0, "Seed for sampling");
+  add_device_flags(flags, settings.device, "as in training");
   const RunFlags run_flags(flags);
 
   const auto parse = [&] {

@@ -10,14 +10,16 @@ namespace ringtrain {
 int doctor_command(const Arguments& arguments) {
   DoctorSettings settings;
   bool json = false;
-  Flags flags("doctor",
-              "Checks this node, or every rank of a job, and gives the cure for each fault.",
-              "srun --mpi=pmix -N2 --ntasks-per-node=4 --gpus-per-node=4 ringtrain doctor");
-  flags.add("output_dir", settings.output_dir, "The folder to try a write in (the current one)");
+  Flags flags(
+      "doctor",
+      "Checks this node, or every rank of a job, and says how to fix each problem that it finds.",
+      "srun --mpi=pmix -N2 --ntasks-per-node=4 --gpus-per-node=4 ringtrain doctor");
+  flags.add("output_dir", settings.output_dir, "Folder in which to test writing")
+      .by_default("the current folder");
+  flags.add("json", json, "Print the result as one JSON object");
   add_device_flags(flags, settings.device);
   flags.add_choice<Allreduce>("allreduce", settings.device.allreduce, allreduce_names(),
-                              "The way of summing over ranks to check");
-  flags.add("json", json, "Print one JSON object");
+                              "All-reduce algorithm to check");
 
   const auto announce = [&](Verdict verdict, const std::string& text) {
     if (!json || verdict != Verdict::ok)

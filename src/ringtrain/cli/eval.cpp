@@ -14,11 +14,13 @@ int eval_command(const Arguments& arguments) {
   Flags flags("eval", "Evaluates a run's newest checkpoint on the whole dev set.",
               "ringtrain eval --output_dir=run --json");
   const auto chosen_checkpoint = add_checkpoint_flags(flags);
-  flags.add("data_dir", settings.data_dir, "By default, the one that it was trained from");
-  flags.add("eval_steps", settings.eval_steps, 1, "Of the run's global batches (all)");
   add_usr_dir_flag(flags, usr_dir);
-  add_device_flags(flags, settings.device);
-  flags.add("json", json, "Print one JSON object, as in metrics.jsonl");
+  flags.group("Evaluation");
+  flags.add("data_dir", settings.data_dir, "Folder of the data set").by_default("as in training");
+  flags.add("eval_steps", settings.eval_steps, 1, "Number of global batches to evaluate")
+      .by_default("the whole dev set");
+  flags.add("json", json, "Print the result as one JSON object, like a line of metrics.jsonl");
+  add_device_flags(flags, settings.device, "as in training");
 
   const auto parse = [&] {
     flags.parse(arguments);

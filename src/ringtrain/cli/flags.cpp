@@ -7,19 +7,21 @@
 #include <set>
 
 #include "ringtrain/cli/retired_flags.h"
+#include "ringtrain/cli/setting_hints.h"
 #include "ringtrain/core/environment.h"
+#include "ringtrain/core/quoting.h"
 
 namespace ringtrain {
 namespace {
 
 template <class Number>
 Number number_for(const std::string& name, const std::string& text, std::optional<Number> parsed,
-                  Number least) {
+                  Number min) {
   if (!parsed) {
     refuse("--", name, " takes ", std::is_integral_v<Number> ? "a whole number" : "a number",
            ", not '", text, "'.");
   }
-  if (*parsed < least) refuse("--", name, " is ", text, ", but must be at least ", least, ".");
+  if (*parsed < min) refuse("--", name, " is ", text, ", but must be at least ", min, ".");
   return *parsed;
 }
 
@@ -29,31 +31,62 @@ std::string without_dashes(std::string name) {
   return name;
 }
 
+constexpr size_t help_width = 100;
+constexpr size_t name_width = 34;
+
+/// Breaks the text at spaces, into lines of at most `width` characters where possible.
+std::string wrapped(std::string_view text, size_t width) {
+  std::vector<std::string> lines;
+  for (const std::string& word : split(text, ' ')) {
+    if (lines.empty() || lines.back().size() + 1 + word.size() > width) {
+      lines.push_back(word);
+    } else {
+      lines.back() += ' ' + word;
+    }
+  }
+  return join(lines, "\n");
+}
+
+/// The default goes on a line of its own if it does not fit on the last one.
+std::string description_of(const Flags::Flag& flag) {
+  constexpr size_t width = help_width - name_width;
+  std::string text = wrapped(flag.help, width);
+  if (!flag.is_required && flag.default_text.empty()) return text;
+  const std::string note =
+      flag.is_required ? "(required)" : concat("(default: ", flag.default_text, ')');
+  const bool fits = split(text, '\n').back().size() + 1 + note.size() <= width;
+  return concat(text, fits ? ' ' : '\n', wrapped(note, width));
+}
+
 }  // namespace
 
 class Flags::Parser {
  public:
   std::string command, summary, example, rest_usage;
+  std::string group = "Flags";
   std::deque<Flag> flags;
   Arguments* rest = nullptr;
   Arguments* others = nullptr;
   std::set<std::string> given;
 
   void parse(const Arguments& arguments) {
-    CLI::App app(summary, "ringtrain " + command);
+    CLI::App app(wrapped(summary, help_width) + '\n', "ringtrain " + command);
+    app.get_help_ptr()->group("");  // Hides it.
     app.footer(concat(rest_usage.empty() ? "" : "After the flags: " + rest_usage + "\n\n",
                       "Example:\n  ", example));
-    app.get_formatter()->column_width(36);
+    app.get_formatter()->column_width(name_width);
+    app.get_formatter()->label("OPTIONS", "FLAGS");
+    put_required_groups_first();
     std::vector<CLI::Option*> options;
     options.reserve(flags.size());
     for (const Flag& flag : flags) options.push_back(declare(app, flag));
 
     Arguments words = in_one_spelling(arguments);
-    std::ranges::reverse(words);  // As CLI11 takes them.
+    std::ranges::reverse(words);  // CLI11 takes them in reverse order.
     try {
       app.parse(words);
     } catch (const CLI::CallForHelp&) {
-      throw HelpWanted{app.help()};
+      throw HelpWanted{replaced(app.help(), "\n\n\n", "\n\n")};
     } catch (const CLI::ParseError& error) {
       refuse(error.what(), ". For example:\n", example);
     }
@@ -66,12 +99,22 @@ class Flags::Parser {
   }
 
  private:
+  // CLI11 lists the groups in the order of their first flags.
+  void put_required_groups_first() {
+    std::set<std::string> required;
+    for (const Flag& flag : flags) {
+      if (flag.is_required) required.insert(flag.group);
+    }
+    std::ranges::stable_partition(flags,
+                                  [&](const Flag& flag) { return required.contains(flag.group); });
+  }
+
   static CLI::Option* declare(CLI::App& app, const Flag& flag) {
     std::string names = "--" + flag.name;
     for (const std::string& alias : flag.aliases) names += concat(',', alias);
-    return app.add_option(names, CLI::callback_t(), flag.help)
-        ->type_name(flag.value_name)
-        ->default_str(flag.default_text)
+    return app.add_option(names, CLI::callback_t(), description_of(flag))
+        ->option_text(flag.value_name.empty() ? " " : flag.value_name)
+        ->group(flag.group)
         ->required(flag.is_required)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   }
@@ -95,22 +138,28 @@ class Flags::Parser {
            find_negated(without_dashes(word)) != nullptr;
   }
 
-  [[noreturn]] void refuse_unknown(const std::string& written) const {
+  [[noreturn]] void refuse_unknown(const std::string& written, const std::string& value) const {
+    const auto has = [&](const std::string& name) { return find(name) != nullptr; };
+    if (const auto hint = hint_for_setting(without_dashes(written), value, command, has)) {
+      refuse(command, " has no flag ", written, ". ", *hint);
+    }
     if (const auto advice = advice_for_retired_flag(without_dashes(written))) {
       refuse(command, " does not take tensor2tensor's ", written, " here. ", *advice);
     }
     std::vector<std::string> names;
     for (const Flag& flag : flags) {
-      names.push_back("--" + flag.name);
-      names.insert(names.end(), flag.aliases.begin(), flag.aliases.end());
+      names.push_back(flag.name);
+      for (const std::string& alias : flag.aliases) {
+        if (alias.starts_with("--")) names.push_back(without_dashes(alias));
+      }
     }
-    const auto close = nearest("--" + without_dashes(written), names);
+    const auto close = nearest(without_dashes(written), names);
     refuse(command, " has no flag ", written, ". ",
-           close ? concat("Did you mean ", *close, "?")
+           close ? concat("Did you mean --", *close, "?")
                  : concat("'ringtrain ", command, " --help' lists its flags."));
   }
 
-  // Turns each of the spellings that tensor2tensor's users know into "--name", "value".
+  // Turns every spelling of a flag that tensor2tensor accepts into "--name", "value".
   Arguments in_one_spelling(const Arguments& arguments) const {
     Arguments words;
     for (auto next = arguments.begin(); next != arguments.end();) {
@@ -141,8 +190,10 @@ class Flags::Parser {
     const Flag* flag = find(name);
     if (flag == nullptr) {
       const Flag* negated = find_negated(without_dashes(word));
-      if (negated == nullptr) refuse_unknown(word.substr(0, equals));
-      return {negated->name, "false"};
+      if (negated != nullptr) return {negated->name, "false"};
+      if (equals != std::string::npos)
+        refuse_unknown(word.substr(0, equals), word.substr(equals + 1));
+      refuse_unknown(word, next == end || next->starts_with("--") ? "" : *next);
     }
     if (equals != std::string::npos) return {flag->name, word.substr(equals + 1)};
     if (flag->is_boolean && (next == end || !parse_boolean(*next))) return {flag->name, "true"};
@@ -160,18 +211,23 @@ Flags::Flags(std::string command, std::string summary, std::string example)
 
 Flags::~Flags() = default;
 
-Flags::Flag& Flags::add(Flag flag) { return parser_->flags.emplace_back(std::move(flag)); }
+void Flags::group(std::string heading) { parser_->group = std::move(heading); }
+
+Flags::Flag& Flags::add(Flag flag) {
+  flag.group = parser_->group;
+  return parser_->flags.emplace_back(std::move(flag));
+}
 
 Flags::Flag& Flags::add(const std::string& name, std::string& value, std::string help) {
-  return parser_->flags.emplace_back(Flag{name, "TEXT", value, std::move(help),
-                                          [&value](const std::string& text) { value = text; }});
+  return add(Flag{name, "TEXT", value, std::move(help),
+                  [&value](const std::string& text) { value = text; }});
 }
 
 Flags::Flag& Flags::add(const std::string& name, Path& value, std::string help) {
-  return parser_->flags.emplace_back(
+  return add(
       Flag{name, "PATH", value.string(), std::move(help), [&value, name](const std::string& text) {
              if (text.empty()) refuse("--", name, " is empty. Is a shell variable unset?");
-             // Shells leave the tilde in --name=~/folder alone.
+             // Shells do not expand the tilde in --name=~/folder.
              const auto home = text.starts_with("~/") ? environment("HOME") : std::nullopt;
              value = home ? *home + text.substr(1) : text;
            }});
@@ -179,9 +235,8 @@ Flags::Flag& Flags::add(const std::string& name, Path& value, std::string help) 
 
 Flags::Flag& Flags::add(const std::string& name, std::vector<std::string>& values,
                         std::string help) {
-  return parser_->flags.emplace_back(
-      Flag{name, "TEXT", "", std::move(help),
-           [&values](const std::string& text) { values.push_back(text); }});
+  return add(Flag{name, "TEXT", "", std::move(help),
+                  [&values](const std::string& text) { values.push_back(text); }});
 }
 
 Flags::Flag& Flags::add(const std::string& name, bool& value, std::string help) {
@@ -190,31 +245,28 @@ Flags::Flag& Flags::add(const std::string& name, bool& value, std::string help) 
     if (!parsed) refuse("--", name, " takes true or false, not '", text, "'.");
     value = *parsed;
   };
-  return parser_->flags.emplace_back(
-      Flag{name, "", value ? "true" : "", std::move(help), assign, {}, /*is_boolean=*/true});
+  return add(Flag{name, "", value ? "true" : "", std::move(help), assign, {}, /*is_boolean=*/true});
 }
 
-Flags::Flag& Flags::add(const std::string& name, int64_t& value, int64_t least, std::string help) {
-  return parser_->flags.emplace_back(
-      Flag{name, "N", value == 0 ? "" : std::to_string(value), std::move(help),
-           [&value, name, least](const std::string& text) {
-             value = number_for(name, text, parse_integer(text), least);
-           }});
+Flags::Flag& Flags::add(const std::string& name, int64_t& value, int64_t min, std::string help) {
+  return add(Flag{name, "N", std::to_string(value), std::move(help),
+                  [&value, name, min](const std::string& text) {
+                    value = number_for(name, text, parse_integer(text), min);
+                  }});
 }
 
-Flags::Flag& Flags::add(const std::string& name, std::optional<int64_t>& value, int64_t least,
+Flags::Flag& Flags::add(const std::string& name, std::optional<int64_t>& value, int64_t min,
                         std::string help) {
-  return parser_->flags.emplace_back(
-      Flag{name, "N", "", std::move(help), [&value, name, least](const std::string& text) {
-             value = number_for(name, text, parse_integer(text), least);
-           }});
+  return add(Flag{name, "N", "", std::move(help), [&value, name, min](const std::string& text) {
+                    value = number_for(name, text, parse_integer(text), min);
+                  }});
 }
 
-Flags::Flag& Flags::add(const std::string& name, double& value, double least, std::string help) {
-  return parser_->flags.emplace_back(Flag{name, "X", shortest(value), std::move(help),
-                                          [&value, name, least](const std::string& text) {
-                                            value = number_for(name, text, parse_real(text), least);
-                                          }});
+Flags::Flag& Flags::add(const std::string& name, double& value, double min, std::string help) {
+  return add(Flag{name, "X", shortest(value), std::move(help),
+                  [&value, name, min](const std::string& text) {
+                    value = number_for(name, text, parse_real(text), min);
+                  }});
 }
 
 Flags::Flag& Flags::add_word(const std::string& name, const std::vector<std::string>& words,
@@ -227,8 +279,7 @@ Flags::Flag& Flags::add_word(const std::string& name, const std::vector<std::str
     }
     choose(static_cast<size_t>(found - words.begin()));
   };
-  return parser_->flags.emplace_back(
-      Flag{name, join(words, "|"), default_word, std::move(help), assign});
+  return add(Flag{name, join(words, "|"), default_word, std::move(help), assign});
 }
 
 void Flags::take_rest(Arguments& rest, std::string usage) {

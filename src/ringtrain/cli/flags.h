@@ -18,7 +18,7 @@ struct HelpWanted {
   std::string text;
 };
 
-/// One command's flags. Each is bound to a variable, whose present value is its default.
+/// One command's flags. Each is bound to a variable, whose initial value is its default.
 /// `--a_b=1`, `--a-b 1` and, for booleans, `--a_b`, `--a_b=False` and `--noa_b` all work.
 class Flags {
  public:
@@ -28,9 +28,15 @@ class Flags {
       is_required = true;
       return *this;
     }
-    /// "-b", or another long name
+    /// Adds another name: a short one such as "-b", or a long one.
     Flag& alias(const char* other) {
       aliases.emplace_back(other);
+      return *this;
+    }
+
+    /// What the help shows as the default, where the variable's initial value does not say it.
+    Flag& by_default(std::string text) {
+      default_text = std::move(text);
       return *this;
     }
 
@@ -39,6 +45,7 @@ class Flags {
     std::vector<std::string> aliases;
     bool is_boolean = false;
     bool is_required = false;
+    std::string group;
   };
 
   /// `command` is what follows "ringtrain"; `example` is a whole command line.
@@ -47,6 +54,9 @@ class Flags {
   Flags& operator=(const Flags&) = delete;
   ~Flags();
 
+  /// Lists the flags that are added from now on under this heading of the help.
+  void group(std::string heading);
+
   /// For a flag that does more than set a variable.
   Flag& add(Flag flag);
   Flag& add(const std::string& name, std::string& value, std::string help);
@@ -54,11 +64,10 @@ class Flags {
   /// May be given several times.
   Flag& add(const std::string& name, std::vector<std::string>& values, std::string help);
   Flag& add(const std::string& name, bool& value, std::string help);
-  // Numbers below `least` are refused.
-  Flag& add(const std::string& name, int64_t& value, int64_t least, std::string help);
-  Flag& add(const std::string& name, std::optional<int64_t>& value, int64_t least,
-            std::string help);
-  Flag& add(const std::string& name, double& value, double least, std::string help);
+  // Numbers below `min` are refused.
+  Flag& add(const std::string& name, int64_t& value, int64_t min, std::string help);
+  Flag& add(const std::string& name, std::optional<int64_t>& value, int64_t min, std::string help);
+  Flag& add(const std::string& name, double& value, double min, std::string help);
 
   /// `Target` is the choices' type, or an optional one.
   template <class Value, class Target>
@@ -68,20 +77,20 @@ class Flags {
     std::string default_word;
     for (const auto& [word, choice] : choices) {
       words.push_back(word);
-      if (value == choice) default_word = word;
+      if (value == choice && default_word.empty()) default_word = word;
     }
     return add_word(name, words, default_word, std::move(help),
                     [&value, choices](size_t index) { value = choices[index].second; });
   }
 
-  /// Lets the flags be followed by a command: from "--", which is kept, or from the first word that
-  /// is no flag. `usage` shows it in the help.
+  /// Allows more arguments after the flags. They start at "--", which is kept, or at the first word
+  /// that is not a flag. `usage` describes them in the help.
   void take_rest(Arguments& rest, std::string usage);
 
   /// Collects the flags that are not declared here, with their values, for another command.
   void pass_on_others(Arguments& others);
 
-  /// Refuses what it cannot use, with the nearest right name for a misspelt flag.
+  /// Refuses invalid arguments, and suggests the right name for a misspelled flag.
   void parse(const Arguments& arguments);
   bool was_given(const std::string& name) const;
 

@@ -9,7 +9,7 @@
 namespace ringtrain {
 namespace {
 
-// train would call them misspelt, and suggest a flag of its own.
+// Without this check, train would report them as misspellings of its own flags.
 void refuse_misplaced_flags(const Arguments& train_arguments) {
   Arguments names{"nodes", "ranks_per_node", "job_name", "dry_run", "wait"};
   for (const SettingKind& kind : setting_kinds()) names.push_back(kind.name);
@@ -36,14 +36,19 @@ void refuse_missing_gpus(const JobRequest& job, const DeviceSettings& device) {
 }  // namespace
 
 JobFlags::JobFlags(Flags& flags) {
-  flags.add("nodes", nodes_, 1, "Nodes to run on");
-  flags.add("worker_gpu", worker_gpu_, 0, "GPUs on each node (none)");
-  flags.add("ranks_per_node", ranks_per_node_, 1,
-            "Processes on each node (one for each GPU, or 1)");
-  flags.add("job_name", job_name_, "For squeue (the model or the program)");
+  flags.group("Job size");
+  flags.add("nodes", nodes_, 1, "Number of nodes");
+  flags.add("worker_gpu", worker_gpu_, 0, "Number of GPUs per node").by_default("0");
+  flags.add("ranks_per_node", ranks_per_node_, 1, "Number of ranks per node")
+      .by_default("one per GPU, or 1");
+  flags.group("Slurm");
+  flags.add("job_name", job_name_, "Name of the job in squeue")
+      .by_default("the name of the model or program");
   for (const SettingKind& kind : setting_kinds()) {
+    flags.group(kind.name.starts_with("cloud_") ? "Vertex AI" : "Slurm");
     flags.add({.name = kind.name,
                .value_name = kind.form == SettingKind::boolean ? "" : "TEXT",
+               .default_text = kind.default_value,
                .help = kind.help,
                .assign = [this, &kind](
                              const std::string& text) { settings_.emplace_back(kind.name, text); },
@@ -68,11 +73,11 @@ Arguments JobFlags::with_data_dir(Arguments train_arguments) const {
   return train_arguments;
 }
 
-void JobFlags::refuse_those_for_slurm(std::string_view cure) const {
-  if (ranks_per_node_) refuse("--ranks_per_node is for Slurm. ", cure);
+void JobFlags::refuse_those_for_slurm(std::string_view fix) const {
+  if (ranks_per_node_) refuse("--ranks_per_node is for Slurm. ", fix);
   for (const auto& [name, value] : settings_) {
     if (name != "data_dir" && !name.starts_with("cloud_"))
-      refuse("--", name, " is for Slurm. ", cure);
+      refuse("--", name, " is for Slurm. ", fix);
   }
 }
 
@@ -121,7 +126,7 @@ JobRequest JobFlags::training_job(const Arguments& train_arguments) const {
   job.inputs = {training.data.data_dir, training.data.tmp_dir, training.usr_dir,
                 training.warm_start_from};
   job.command.insert(job.command.end(), train_arguments.begin(), train_arguments.end());
-  // Where Slurm does not fence GPUs off, `auto` would take those of other jobs.
+  // Where Slurm does not isolate GPUs, `auto` would take those of other jobs.
   if (worker_gpu == 0 && training.device.device == DevicePreference::automatic) {
     job.command.emplace_back("--device=cpu");
   }

@@ -15,7 +15,7 @@ class JobFlags {
 
   // For use once the flags are parsed. Both read the settings files.
   JobRequest command_job(const Arguments& command) const;
-  /// Takes the words after `train`, and refuses what the job would refuse of them and of the data.
+  /// Takes the arguments after `train`. Refuses now any flags or data that the job would refuse.
   JobRequest training_job(const Arguments& train_arguments) const;
 
   SiteSettings settings() const;
@@ -23,10 +23,10 @@ class JobFlags {
   int64_t ranks() const;
   std::optional<int64_t> worker_gpu() const { return worker_gpu_; }
   const std::string& job_name() const { return job_name_; }
-  /// With the setting data_dir as the default, as in a job.
+  /// Adds --data_dir from the site settings if it is missing, as a job would.
   Arguments with_data_dir(Arguments train_arguments) const;
-  /// For a job that does not go to Slurm.
-  void refuse_those_for_slurm(std::string_view cure) const;
+  /// Refuses the flags that only Slurm understands, for a job that runs elsewhere.
+  void refuse_those_for_slurm(std::string_view fix) const;
 
  private:
   JobRequest request(std::optional<int64_t> worker_gpu) const;

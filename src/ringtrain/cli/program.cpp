@@ -22,25 +22,25 @@ struct Command {
 };
 
 constexpr std::array commands{
-    Command{"datagen", "Turn raw files into a data set", datagen_command},
+    Command{"datagen", "Convert raw files into a data set", datagen_command},
     Command{"train", "Train a model, or resume its training", train_command},
     Command{"eval", "Evaluate a checkpoint on the dev set", eval_command},
     Command{"tune", "Search for the best hyperparameters", tune_command},
-    Command{"decode", "Translate, continue or classify new inputs", decode_command},
-    Command{"bleu", "Score a translation", bleu_command},
+    Command{"decode", "Translate text, continue prompts, or classify images", decode_command},
+    Command{"bleu", "Compute the BLEU score of a translation", bleu_command},
     Command{"average", "Average a run's last checkpoints", average_command},
-    Command{"report", "Write an HTML page about runs", report_command},
+    Command{"report", "Write an HTML report on training runs", report_command},
     Command{"list", "List the problems, models and hyperparameter sets", list_command},
-    Command{"tf-config", "Give each task of a job its TF_CONFIG", tf_config_command},
+    Command{"tf-config", "Set TF_CONFIG for each task of a TensorFlow job", tf_config_command},
     Command{"doctor", "Check this node, or every rank of a job", doctor_command},
-    Command{"submit", "Queue a job with Slurm", submit_command},
+    Command{"submit", "Submit a job to Slurm or Vertex AI", submit_command},
     Command{"settings", "Show the settings for Slurm jobs", settings_command},
     Command{"bench train", "Time a training step", bench_train_command},
     Command{"bench allreduce", "Time the all-reduce of gradients", bench_allreduce_command},
-    Command{"bench scaling", "Time a workload on more and more ranks", bench_scaling_command},
+    Command{"bench scaling", "Measure weak and strong scaling", bench_scaling_command},
 };
 
-/// The commands of tensor2tensor's programs, which are links to ours.
+/// tensor2tensor's program names are links to this program, and each implies a command.
 Arguments with_implied_command(const Path& program, Arguments arguments) {
   const std::map<Path, std::string> implied{{"t2t-trainer", "train"},
                                             {"t2t-datagen", "datagen"},
@@ -61,7 +61,7 @@ std::string overview() {
   for (const Command& command : commands) {
     text += concat("  ", std::left, std::setw(17), command.name, command.summary, '\n');
   }
-  return text + "\n'ringtrain COMMAND --help' gives its flags and an example.\n";
+  return text + "\n'ringtrain COMMAND --help' shows a command's flags and an example.\n";
 }
 
 int dispatch(const Arguments& arguments) {
@@ -78,7 +78,8 @@ int dispatch(const Arguments& arguments) {
     throw HelpWanted{overview()};
   }
   const bool two_words = arguments.size() > 1 && !arguments[1].starts_with('-');
-  const std::string name = join(std::span(arguments).first(two_words ? 2 : 1), " ");
+  std::string name = join(std::span(arguments).first(two_words ? 2 : 1), " ");
+  if (nearest(arguments[0], names)) name = arguments[0];  // The second word is its argument.
   refuse("there is no command '", name, "'. ", suggestion(name, names));
 }
 

@@ -13,8 +13,10 @@ int report_command(const Arguments& arguments) {
   Flags flags("report",
               "Writes one self-contained HTML page about one or several runs, and prints its path.",
               "ringtrain report --report_file=rates.html runs/*");
-  flags.add("output_dir", folders, "A run's folder; may be given several times");
-  flags.add("report_file", page, "The page (report.html: in a lone run's folder, or here)");
+  flags.add("output_dir", folders,
+            "Output folder of a training run; repeat the flag for more than one");
+  flags.add("report_file", page, "HTML file to write")
+      .by_default("report.html in the run's folder, or here for several runs");
   flags.take_rest(more_folders, "FOLDER...");
   flags.parse(arguments);
   for (const std::string& word : more_folders) {

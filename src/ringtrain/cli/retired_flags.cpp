@@ -9,29 +9,30 @@ namespace ringtrain {
 namespace {
 
 struct Retired {
-  std::string_view names;  ///< With spaces between them. A final * stands for any ending.
+  std::string_view names;  ///< Separated by spaces. A final * matches any ending.
   std::string_view advice;
 };
 
 constexpr std::array retired{
     Retired{"worker_replicas worker_id worker_job master sync locally_shard_to_cpu "
             "std_server_protocol optionally_use_dist_strat",
-            "MPI connects the ranks, which always step together: use mpirun, srun or 'ringtrain "
+            "MPI connects the ranks, and training is always synchronous: use mpirun, srun or "
+            "'ringtrain "
             "submit --nodes=N'."},
-    Retired{
-        "ps_*",
-        "There are no parameter servers; --strategy=sharded spreads the optimizer over the ranks."},
+    Retired{"ps_*",
+            "There are no parameter servers; --strategy=sharded (ZeRO-1) splits the optimizer "
+            "state across the ranks."},
     Retired{
         "use_tpu use_tpu_estimator tpu_* cloud_tpu* cloud_vm_name iterations_per_loop",
         "There is no TPU backend: use --worker_gpu=N. The set transformer_tpu runs on any device."},
-    Retired{"worker_gpu_memory_fraction", "GPU memory is taken as it is needed: leave it out."},
+    Retired{"worker_gpu_memory_fraction", "GPU memory is allocated on demand: leave it out."},
     Retired{"gpu_order", "Set CUDA_VISIBLE_DEVICES."},
     Retired{"inter_op_parallelism_threads intra_op_parallelism_threads", "Set OMP_NUM_THREADS."},
     Retired{"xla_* tfdbg dbgprofile enable_graph_rewrite log_device_placement export_saved_model*",
-            "It is TensorFlow's: leave it out. Checkpoints are HDF5 files."},
+            "It applies only to TensorFlow: leave it out. Checkpoints are HDF5 files."},
     Retired{"profile", "Use --timeline=FILE."},
     Retired{"eval_throttle_seconds eval_timeout_mins",
-            "Evaluations come by steps: use --local_eval_frequency."},
+            "Evaluations are scheduled by step count: use --local_eval_frequency."},
     Retired{"eval_use_test_set",
             "Make a data set whose dev split is the test set, and give it to 'ringtrain eval "
             "--data_dir'."},
@@ -40,16 +41,15 @@ constexpr std::array retired{
             "Use --keep_checkpoint_max=0 with --save_checkpoints_secs."},
     Retired{"registry_help only_list", "Use 'ringtrain list'."},
     Retired{"problems", "Use --problem, with one name."},
-    Retired{"autotune_*", "It goes with --hparams_range."},
+    Retired{"autotune_*", "It needs --hparams_range."},
     Retired{"num_shards task_id* num_concurrent_processes max_cases exclude_problems",
-            "A data set is one HDF5 file, which one process writes whole: leave it out."},
+            "A data set is one HDF5 file, written by a single process: leave it out."},
     Retired{"decode_shards decode_in_memory", "Decoding is split over ranks: use mpirun."},
     Retired{"score_file", "Make a data set of the pairs, and use 'ringtrain eval --data_dir'."},
     Retired{"bleu_variant", "BLEU is cased, as sacreBLEU's is by default: leave it out."},
     Retired{"source translations_dir event_dir",
             "Score each file with --translation and --reference."},
-    Retired{"min_steps wait_minutes",
-            "The command works once, on the files that are there: leave it out."}};
+    Retired{"min_steps wait_minutes", "The command does not wait for new files: leave it out."}};
 
 }  // namespace
 

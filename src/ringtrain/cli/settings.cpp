@@ -8,7 +8,7 @@ namespace ringtrain {
 
 int settings_command(const Arguments& arguments) {
   Arguments names;
-  Flags flags("settings", "Shows the settings for Slurm jobs, and where each came from.",
+  Flags flags("settings", "Shows the settings for Slurm jobs, and where each value comes from.",
               "ringtrain settings data_dir");
   flags.take_rest(names, "a setting's NAME, to print only its value");
   flags.parse(arguments);

@@ -2,6 +2,7 @@
 
 #include "ringtrain/comm/horovod_settings.h"
 #include "ringtrain/core/environment.h"
+#include "ringtrain/io/encoding.h"
 #include "ringtrain/usr/settings_files.h"
 #include "ringtrain/usr/usr_dir.h"
 
@@ -10,65 +11,99 @@ namespace ringtrain {
 void add_data_dir_flag(Flags& flags, Path& data_dir) {
   data_dir = environment("RINGTRAIN_DATA_DIR").value_or("");
   auto& flag =
-      flags.add("data_dir", data_dir, "The folder of data sets; or set RINGTRAIN_DATA_DIR");
+      flags.add("data_dir", data_dir, "Folder of the data sets; RINGTRAIN_DATA_DIR also sets it");
   if (data_dir.empty()) flag.required();
 }
 
 void add_usr_dir_flag(Flags& flags, Path& usr_dir) {
-  flags.add("t2t_usr_dir", usr_dir, "A folder of your own models, problems, sets and ranges")
+  flags
+      .add("t2t_usr_dir", usr_dir,
+           "Folder with your own models, problems, hyperparameter sets and ranges")
       .alias("--usr_dir");
 }
 
-void add_raw_data_flags(Flags& flags, DatagenSettings& settings) {
-  flags.add("tmp_dir", settings.tmp_dir, "The folder of raw files");
-  flags.add("download", settings.download, "Fetch raw files that are missing");
-  flags.add("mirror", settings.mirror, "The URL of a folder to fetch them from");
-  flags.add("vocab_size", settings.vocab_size, 1,
-            "Subwords in the vocabulary (8192, or as the problem's name says)");
-  flags.add("train_source", settings.train_source, "translate_text: one sentence a line");
-  flags.add("train_target", settings.train_target, "translate_text: their translations");
-  flags.add("dev_source", settings.dev_source, "translate_text: sentences to evaluate on");
-  flags.add("dev_target", settings.dev_target, "translate_text: their translations");
-  flags.add("train_text", settings.train_text, "languagemodel_text: the corpus");
-  flags.add("dev_text", settings.dev_text, "languagemodel_text: text to evaluate on");
-  flags.add("train_images", settings.train_images, "image_hdf5: a file of images and labels");
-  flags.add("dev_images", settings.dev_images, "image_hdf5: another, to evaluate on");
+void add_encoding_flag(Flags& flags, std::string& encoding) {
+  flags.add({.name = "encoding",
+             .value_name = "NAME",
+             .default_text = "UTF-8",
+             .help = "Encoding of input text that is not Unicode, such as latin1 or gb18030. "
+                     "UTF-8, UTF-16 and UTF-32 are detected",
+             .assign = [&encoding](const std::string& name) {
+               standard_encoding_name(name);  // Refuses an unknown name before any work is done.
+               encoding = name;
+             }});
 }
 
-void add_device_flags(Flags& flags, DeviceSettings& settings) {
+void add_raw_data_flags(Flags& flags, DatagenSettings& settings) {
+  flags.add("tmp_dir", settings.tmp_dir, "Folder of the raw files of a public data set")
+      .by_default("under DATA_DIR/raw");
+  flags.add("download", settings.download, "Download the raw files that are missing");
+  flags.add("mirror", settings.mirror, "URL of a folder to download them from")
+      .by_default("RINGTRAIN_MIRROR, or the publisher's site");
+  flags.add("vocab_size", settings.vocab_size, 1, "Number of subword tokens in the vocabulary")
+      .by_default("8192, or the size in the problem's name");
+  add_encoding_flag(flags, settings.encoding);
+  flags.add("train_source", settings.train_source,
+            "For translate_text: source sentences to train on, one per line");
+  flags.add("train_target", settings.train_target,
+            "For translate_text: translations of --train_source");
+  flags.add("dev_source", settings.dev_source,
+            "For translate_text: source sentences to evaluate on");
+  flags.add("dev_target", settings.dev_target, "For translate_text: translations of --dev_source");
+  flags.add("train_text", settings.train_text, "For languagemodel_text: text to train on");
+  flags.add("dev_text", settings.dev_text, "For languagemodel_text: text to evaluate on")
+      .by_default("lines held out from --train_text");
+  flags.add("train_images", settings.train_images,
+            "For image_hdf5: HDF5 file of images and labels to train on");
+  flags.add("dev_images", settings.dev_images, "For image_hdf5: HDF5 file to evaluate on")
+      .by_default("images held out from --train_images");
+}
+
+void add_device_flags(Flags& flags, DeviceSettings& settings, const char* default_precision) {
+  flags.group("Devices and precision");
   flags.add_choice<DevicePreference>("device", settings.device,
                                      {{"auto", DevicePreference::automatic},
                                       {"cpu", DevicePreference::cpu},
                                       {"cuda", DevicePreference::cuda}},
-                                     "auto takes a GPU if there is one");
-  flags.add_choice<DType>("precision", settings.precision,
-                          {{"fp32", DType::fp32}, {"bf16", DType::bf16}},
-                          "Of the inputs to matrix products; weights stay fp32");
-  flags.add("allow_tf32", settings.allow_tf32, "Let a GPU round fp32 products to TF32");
+                                     "Device to compute on; auto uses a GPU if there is one");
+  flags
+      .add_choice<DType>("precision", settings.precision,
+                         {{"fp32", DType::fp32}, {"bf16", DType::bf16}},
+                         "Data type of matmul inputs")
+      .by_default(default_precision);
+  flags.add("allow_tf32", settings.allow_tf32, "Let a GPU use TF32 tensor cores for fp32 matmuls");
+  flags.group(distribution_group);
   settings.stall_timeout =
       HorovodSettings::from_environment().stall_timeout.value_or(settings.stall_timeout);
   flags.add("stall_timeout", settings.stall_timeout, 0,
-            "Seconds to wait for a rank before ending the job; 0 for ever");
+            "Seconds to wait for a rank before aborting the job; 0 means no limit");
 }
 
 void add_allreduce_flags(Flags& flags, DeviceSettings& settings) {
+  flags.group(distribution_group);
   flags.add_choice<Allreduce>("allreduce", settings.allreduce, allreduce_names(),
-                              "How gradients are summed over ranks");
+                              "All-reduce algorithm for gradients; auto uses NCCL on GPUs");
   flags.add_choice<Strategy>("strategy", settings.strategy,
                              {{"mirrored", Strategy::mirrored}, {"sharded", Strategy::sharded}},
-                             "Whether each rank updates all of the weights, or a part");
+                             "With mirrored, every rank keeps all of the optimizer state. With "
+                             "sharded (ZeRO-1), each rank keeps and updates only its own part");
   flags.add_choice<std::optional<DType>>("gradient_compression", settings.compression,
                                          {{"none", std::nullopt}, {"bf16", DType::bf16}},
-                                         "bf16 halves the gradients that ranks send");
+                                         "With bf16, gradients are sent in half as many bytes");
   settings.fusion_threshold = HorovodSettings::from_environment().fusion_threshold;
-  flags.add("fusion_threshold", settings.fusion_threshold, 0,
-            "Bytes of gradients in one all-reduce (4 MiB on CPUs, 32 MiB on GPUs)");
+  flags
+      .add("fusion_threshold", settings.fusion_threshold, 0,
+           "Size in bytes of a gradient bucket, which is sent in one all-reduce")
+      .by_default(settings.fusion_threshold ? concat(*settings.fusion_threshold)
+                                            : "4 MiB on CPUs, 32 MiB on GPUs");
 }
 
 std::function<Path()> add_checkpoint_flags(Flags& flags) {
   const auto paths = std::make_shared<std::pair<Path, Path>>();
-  flags.add("output_dir", paths->first, "The run's folder, for its newest checkpoint");
-  flags.add("checkpoint_path", paths->second, "One checkpoint, in place of that");
+  flags.group("Model");
+  flags.add("output_dir", paths->first,
+            "Output folder of a training run; its newest checkpoint is used");
+  flags.add("checkpoint_path", paths->second, "Checkpoint file to use instead");
   return [paths] {
     const auto& [run, checkpoint] = *paths;
     if (run.empty() && checkpoint.empty()) refuse("--output_dir or --checkpoint_path is required.");
@@ -78,22 +113,74 @@ std::function<Path()> add_checkpoint_flags(Flags& flags) {
 
 void add_timeline_flag(Flags& flags, Path& timeline) {
   timeline = HorovodSettings::from_environment().timeline;
-  flags.add("timeline", timeline, "Write a trace of every rank, for Perfetto or chrome://tracing");
+  flags.add("timeline", timeline,
+            "Write a trace of every rank to this file, for Perfetto or chrome://tracing");
 }
 
 namespace {
 
-void add_evaluation_flags(Flags& flags, TrainSettings& settings) {
+void add_run_flags(Flags& flags, TrainSettings& settings) {
+  flags.group("Model and data");
+  flags.add("problem", settings.problem, "Data set and task; 'ringtrain list' shows the names")
+      .required();
+  flags.add("model", settings.model, "Model to train; 'ringtrain list' shows the names").required();
+  flags.add("hparams_set", settings.hparams_set, "Hyperparameter set: a name or a JSON file")
+      .by_default("the model's default set");
+  flags.add("hparams", settings.hparams,
+            "Changes to the set, as in batch_size=128,learning_rate_constant=0.01");
+  add_data_dir_flag(flags, settings.data.data_dir);
+  flags.add("output_dir", settings.output_dir, "Folder for checkpoints and metrics").required();
+  add_usr_dir_flag(flags, settings.usr_dir);
+
+  flags.group("Training");
+  flags.add("train_steps", settings.train_steps, 1,
+            "Total number of steps, including those before a resume");
+  flags.add("epochs", settings.epochs, 1, "Total number of epochs, instead of --train_steps");
+  flags
+      .add("random_seed", settings.random_seed, 0,
+           "Seed for initial weights, shuffling and dropout")
+      .by_default("0");
+  flags.add("warm_start_from", settings.warm_start_from,
+            "Checkpoint or output folder to take the initial weights from");
+}
+
+void add_output_flags(Flags& flags, TrainSettings& settings) {
+  flags.group("Checkpoints and logs");
+  flags
+      .add("save_checkpoints_steps", settings.save_checkpoints_steps, 0,
+           "Steps between checkpoints; 0 turns this off")
+      .by_default("same as --local_eval_frequency");
+  flags.add("save_checkpoints_secs", settings.save_checkpoints_secs, 0,
+            "Maximum seconds between checkpoints; 0 turns this off");
+  flags.add("keep_checkpoint_max", settings.keep_checkpoint_max, 0,
+            "Number of recent checkpoints to keep, in addition to the best one; 0 keeps all");
+  flags.add("log_step_count_steps", settings.log_step_count_steps, 1, "Steps between log lines");
+  add_timeline_flag(flags, settings.timeline);
+}
+
+void add_evaluation_flags(Flags& flags, TrainSettings& settings, bool& evaluates) {
+  flags.group("Evaluation and early stopping");
   flags.add("local_eval_frequency", settings.local_eval_frequency, 0,
-            "Steps between evaluations; 0 for one at the end only");
-  flags.add("eval_steps", settings.eval_steps, 1, "Batches in each evaluation but the last (all)");
+            "Steps between evaluations; 0 evaluates only at the end");
+  flags
+      .add("eval_steps", settings.eval_steps, 1,
+           "Number of batches in each evaluation but the last")
+      .by_default("the whole dev set");
+  flags.add_choice<bool>(
+      "schedule", evaluates,
+      {{"train_and_evaluate", true}, {"continuous_train_and_eval", true}, {"train", false}},
+      "With train, evaluate only at the end; the other two mean the same");
   EarlyStopping& rule = settings.early_stopping;
-  flags.add("eval_early_stopping_steps", rule.steps, 1,
-            "Stop after so many steps without improvement");
-  flags.add("eval_early_stopping_metric", rule.metric, "What must improve");
-  flags.add("eval_early_stopping_metric_delta", rule.delta, 0, "By more than this");
+  flags
+      .add("eval_early_stopping_steps", rule.steps, 1,
+           "Stop after this many steps without improvement")
+      .by_default("never stop early");
+  flags.add("eval_early_stopping_metric", rule.metric, "Metric that must improve");
+  flags.add("eval_early_stopping_metric_delta", rule.delta, 0,
+            "A change must be larger than this to count as an improvement");
   flags.add({.name = "eval_early_stopping_metric_minimize",
-             .help = "Whether less is better (only of the loss)",
+             .default_text = "true only for the loss",
+             .help = "Whether a lower value of the metric is better",
              .assign =
                  [&](const std::string& text) {
                    rule.minimize = parse_boolean(text);
@@ -138,48 +225,31 @@ void load_own_definitions(const TrainSettings& settings) {
 TrainSettings parse_train_flags(const Arguments& arguments) {
   TrainSettings settings{.arguments = arguments};
   Flags flags("train",
-              "Trains a model. The same command again resumes from the last checkpoint.\n"
-              "With --hparams_range it is 'tune', and with --cloud_mlengine 'submit'.",
+              "Trains a model. Run the same command again to resume from the last checkpoint. With "
+              "--hparams_range it searches for hyperparameters, as 'ringtrain tune' does.",
               "mpirun -n 2 ringtrain train --problem=image_mnist --model=mnist_cnn \\\n"
               "    --data_dir=data --output_dir=run --epochs=2");
-  flags.add("problem", settings.problem, "See 'ringtrain list'").required();
-  flags.add("model", settings.model, "See 'ringtrain list'").required();
-  flags.add("hparams_set", settings.hparams_set,
-            "A name or a JSON file; by default, the model's own");
-  flags.add("hparams", settings.hparams, "Changes to the set: name=value,name=value");
-  add_data_dir_flag(flags, settings.data.data_dir);
-  flags.add("output_dir", settings.output_dir, "For checkpoints and metrics").required();
-  flags.add("train_steps", settings.train_steps, 1, "Counted from the run's start");
-  flags.add("epochs", settings.epochs, 1, "Passes over the data, in place of --train_steps");
-  flags.add("random_seed", settings.random_seed, 0, "For weights, shuffling and dropout (0)");
-  flags.add("warm_start_from", settings.warm_start_from,
-            "A checkpoint or an output folder whose weights start a new run");
-  flags.add("worker_gpu", settings.worker_gpu, 0,
-            "Ranks on this node, one per GPU; without a launcher they are started for you");
+  add_run_flags(flags, settings);
   add_device_flags(flags, settings.device);
+  flags.group(distribution_group);
+  flags.add("worker_gpu", settings.worker_gpu, 0,
+            "Number of ranks on this node, one per GPU. Without mpirun or srun, ringtrain starts "
+            "them itself. 0 means --device=cpu");
   add_allreduce_flags(flags, settings.device);
-  add_evaluation_flags(flags, settings);
   bool evaluates = true;
-  flags.add_choice<bool>(
-      "schedule", evaluates,
-      {{"train_and_evaluate", true}, {"continuous_train_and_eval", true}, {"train", false}},
-      "train leaves out all evaluations but the last");
-  flags.add("log_step_count_steps", settings.log_step_count_steps, 1, "Steps between log lines");
-  flags.add("save_checkpoints_steps", settings.save_checkpoints_steps, 0,
-            "Steps between checkpoints (as between evaluations); 0 for none by steps");
-  flags.add("save_checkpoints_secs", settings.save_checkpoints_secs, 0,
-            "The most seconds between checkpoints; 0 for none by time");
-  flags.add("keep_checkpoint_max", settings.keep_checkpoint_max, 0,
-            "The newest checkpoints to keep, beside the best; 0 for all");
-  add_timeline_flag(flags, settings.timeline);
+  add_evaluation_flags(flags, settings, evaluates);
+  add_output_flags(flags, settings);
+  flags.group("Generating the data set");
   flags.add("generate_data", settings.generate_data,
-            "Run datagen first, if the data set is missing");
+            "Run datagen first if the data set is missing, with the flags below");
   add_raw_data_flags(flags, settings.data);
-  add_usr_dir_flag(flags, settings.usr_dir);
-  bool on_cloud = false;  // When true, the flags never come here.
-  flags.add("cloud_mlengine", on_cloud, "Run on Vertex AI, as 'submit' does");
-  flags.add("hypertune_objective", settings.hypertune_objective,
-            "A tag to report to Vertex AI; each of its trials gets a folder of its own");
+  flags.group("Vertex AI");
+  bool on_cloud = false;  // Only for the help: train_command() handles this flag itself.
+  flags.add("cloud_mlengine", on_cloud,
+            "Run on Vertex AI; 'ringtrain submit --help' lists the flags for that");
+  flags.add(
+      "hypertune_objective", settings.hypertune_objective,
+      "Metric to report to Vertex AI's hyperparameter tuning; each trial gets its own subfolder");
   flags.parse(with_trial_values_as_hparams(arguments));
 
   if (const auto trial = environment("CLOUD_ML_TRIAL_ID");
@@ -202,7 +272,7 @@ TrainSettings parse_train_flags(const Arguments& arguments) {
   }
   for (const char* name :
        {"download", "mirror", "vocab_size", "train_source", "train_target", "dev_source",
-        "dev_target", "train_text", "dev_text", "train_images", "dev_images"}) {
+        "dev_target", "train_text", "dev_text", "train_images", "dev_images", "encoding"}) {
     if (flags.was_given(name) && !settings.generate_data) {
       refuse("--", name, " has no effect without --generate_data. Add that, or leave it out.");
     }

@@ -13,7 +13,7 @@ int wait_and_report(const SlurmJob& job) {
   Log log;
   log.info("waiting for it. Ctrl-C ends only the waiting; 'scancel ", job.id, "' ends the job.");
   const JobOutcome outcome = wait_for(job);
-  // Enough, after a failure, to reach back past the launcher's remarks to the cause.
+  // After a failure, the cause comes before many lines of the launcher's own messages.
   const std::string tail = last_lines(job.log, outcome.exit_code == exit_done ? 5 : 30);
   log.info("job ", job.id, " ended as ", outcome.state, tail.empty() ? "" : ". Its log ends:\n",
            tail);
@@ -24,7 +24,9 @@ int wait_and_report(const SlurmJob& job) {
 
 int submit_command(const Arguments& arguments) {
   Flags flags(
-      "submit", "Checks a job and queues it with Slurm. 'ringtrain settings' shows the defaults.",
+      "submit",
+      "Checks a job and submits it to Slurm. Settings files can change the defaults below; "
+      "'ringtrain settings' shows them.",
       "ringtrain submit --nodes=2 --worker_gpu=4 --time=4:00:00 \\\n"
       "    train --problem=translate_text --model=transformer --data_dir=data --output_dir=run");
   JobFlags job_flags(flags);
@@ -34,10 +36,13 @@ int submit_command(const Arguments& arguments) {
   bool dry_run = false;
   bool wait = false;
   Arguments rest;
-  flags.add("output_dir", output_dir, "For the log and the script (train's, or this folder)");
-  flags.add("resumable", resumable, "COMMAND stops on USR1 as train does, so requeue it");
-  flags.add("dry_run", dry_run, "Print the batch script, and queue nothing");
-  flags.add("wait", wait, "Wait for the job, and exit with its code");
+  flags.group("Submitting");
+  flags.add("output_dir", output_dir, "Folder for the job's log and batch script")
+      .by_default("train's --output_dir, or the current folder");
+  flags.add("resumable", resumable,
+            "Requeue COMMAND when it stops; it must handle SIGUSR1 as train does");
+  flags.add("dry_run", dry_run, "Print the batch script instead of submitting it");
+  flags.add("wait", wait, "Wait for the job to end, and exit with its exit code");
   flags.take_rest(rest, "train FLAGS..., tune FLAGS..., or -- COMMAND...");
   flags.parse(arguments);
 

@@ -9,15 +9,19 @@ int tf_config_command(const Arguments& arguments) {
               "Prints this task's TF_CONFIG, or runs a command with it set. Every task of the job "
               "must call it.",
               "srun --nodes=2 --ntasks-per-node=2 ringtrain tf-config --ps=1 -- python3 train.py");
-  flags.add("ps", settings.layout.parameter_servers, 0, "How many tasks are parameter servers");
+  flags.add("ps", settings.layout.parameter_servers, 0,
+            "Number of tasks that are parameter servers");
   flags.add("evaluator", settings.layout.evaluator, "Make the last task the evaluator");
-  flags.add("port", settings.port, 1024,
-            "Of each host's first task; the others count up, past ports that are taken");
+  flags
+      .add("port", settings.port, 1024,
+           "Port of the first task on each host; the other tasks take the next free ports")
+      .by_default("from 24000 up, depending on the job");
   flags.add("own_gpu", settings.layout.own_gpu,
-            "Narrow CUDA_VISIBLE_DEVICES to one GPU that no other task has");
-  flags.add("hosts", settings.hosts,
-            "Where to look for rank 0, as in n[01-04]; Slurm says by itself");
-  flags.add("stall_timeout", settings.stall_timeout, 0, "Seconds to wait for a task; 0 for ever");
+            "Set CUDA_VISIBLE_DEVICES to one GPU that no other task uses");
+  flags.add("hosts", settings.hosts, "Hosts on which to look for rank 0, as in n[01-04]")
+      .by_default("the nodes of the Slurm job");
+  flags.add("stall_timeout", settings.stall_timeout, 0,
+            "Seconds to wait for the other tasks; 0 means no limit");
   flags.take_rest(settings.command, "-- COMMAND...");
   try {
     flags.parse(arguments);

@@ -28,14 +28,15 @@ void honour_worker_gpu(const TrainSettings& settings, Communicator& communicator
 }
 
 int train_on_cloud(const Arguments& arguments) {
-  Flags flags("train --cloud_mlengine", "Trains on Vertex AI. It takes train's flags, too.",
+  Flags flags("train --cloud_mlengine",
+              "Trains a model on Vertex AI. It also takes the flags of 'ringtrain train'.",
               "ringtrain train --cloud_mlengine --worker_gpu=4 --problem=translate_text \\\n"
               "    --model=transformer --data_dir=gs://bucket/data --output_dir=gs://bucket/run");
   JobFlags job_flags(flags);
   CloudFlags cloud(flags, job_flags);
   bool dry_run = false;
   Arguments train_arguments;
-  flags.add("dry_run", dry_run, "Print the job, and send nothing");
+  flags.add("dry_run", dry_run, "Print the job instead of submitting it");
   flags.pass_on_others(train_arguments);
   flags.parse(arguments);
   if (!cloud.is_wanted()) refuse("leave out --cloud_mlengine to train here.");
@@ -48,7 +49,7 @@ int train_on_cloud(const Arguments& arguments) {
 int train_command(const Arguments& arguments) {
   if (has_flag(arguments, "hparams_range")) return tune_command(arguments);
   if (has_flag(arguments, "cloud_mlengine")) return train_on_cloud(arguments);
-  const StopSignals signals;  // From the start: a signal during set-up is honoured after it.
+  const StopSignals signals;  // Installed first, so that a signal during set-up is not lost.
   TrainSettings settings;
   const auto parse = [&] { settings = parse_train_flags(arguments); };
   return run_on_every_rank(parse, settings.device.stall_timeout, [&](Communicator& communicator) {

@@ -13,7 +13,7 @@ Arguments training_trial(Arguments train_arguments, const Trial& trial, const Pa
 }
 
 Arguments command_trial(const Arguments& command, const Trial& trial, const Path& folder) {
-  // The last three are what a program that was written for Vertex AI looks for.
+  // Programs that were written for Vertex AI read the last three variables.
   Arguments words{"env",
                   concat("RINGTRAIN_TRIAL_ID=", trial.id),
                   "RINGTRAIN_TRIAL_DIR=" + folder.string(),

@@ -64,31 +64,42 @@ class TuneCommand {
  private:
   void declare_flags() {
     Sampler& sampler = plan_.sampler;
-    flags_.add("hparams_range", range_, "A name from 'ringtrain list', or a JSON file").required();
-    flags_.add("autotune_objective", plan_.objective, "The tag of the metric to improve")
+    flags_.group("Search");
+    flags_
+        .add("hparams_range", range_, "Search space: a name from 'ringtrain list', or a JSON file")
         .required();
-    flags_.add("autotune_maximize", sampler.maximize,
-               "Whether more is better (unless it is a loss)");
-    flags_.add("autotune_max_trials", sampler.wanted, 1, "Trials in all");
-    flags_.add("autotune_parallel_trials", plan_.parallel, 1, "Trials at once");
-    flags_.add_choice<Sampler::Kind>("autotune_algorithm", sampler.kind,
-                                     {{"tpe", Sampler::Kind::tpe},
-                                      {"random", Sampler::Kind::random},
-                                      {"grid", Sampler::Kind::grid}},
-                                     "How values are chosen");
-    flags_.add("autotune_seed", seed_, 0, "For choosing them");
+    flags_
+        .add("autotune_objective", plan_.objective, "Metric to optimize, such as accuracy or loss")
+        .required();
+    flags_
+        .add("autotune_maximize", sampler.maximize,
+             "Whether a higher value of the metric is better")
+        .by_default("true, except for a loss");
+    flags_.add("autotune_max_trials", sampler.wanted, 1, "Total number of trials");
+    flags_.add("autotune_parallel_trials", plan_.parallel, 1,
+               "Number of trials to run at the same time");
+    flags_.add_choice<Sampler::Kind>(
+        "autotune_algorithm", sampler.kind,
+        {{"tpe", Sampler::Kind::tpe},
+         {"random", Sampler::Kind::random},
+         {"grid", Sampler::Kind::grid}},
+        "Search algorithm; tpe is the tree-structured Parzen estimator");
+    flags_.add("autotune_seed", seed_, 0, "Seed for the search algorithm");
     flags_.add("autotune_early_stopping", plan_.median_rule,
-               "Stop trials that fall below the median");
-    flags_.add("output_dir", plan_.folder, "For the study and its trials").required();
+               "Stop a trial that is worse than the median of the completed trials");
     add_usr_dir_flag(flags_, usr_dir_);
-    flags_.add("json", json_, "Print one JSON object");
-    flags_.add("dry_run", dry_run_,
-               "Print the first trial's command or script, or the job for Vertex AI");
-    flags_.add("slurm", on_slurm_, "Run each trial as a Slurm job; --nodes implies it");
-    flags_.add("wait", wait_, "Watch a Slurm study until it ends");
+    flags_.group("Output");
+    flags_.add("output_dir", plan_.folder, "Folder for the study and its trials").required();
+    flags_.add("json", json_, "Print the result as one JSON object");
+    flags_.add(
+        "dry_run", dry_run_,
+        "Print the first trial's command or batch script, or the Vertex AI job, and run nothing");
+    flags_.group("Slurm");
+    flags_.add("slurm", on_slurm_, "Run each trial as a Slurm job; --nodes implies this");
+    flags_.add("wait", wait_, "Wait until a study on Slurm has ended");
     flags_.add("controller_partition", controller_partition_,
-               "For the one-core jobs that move a Slurm study on");
-    flags_.add("as_controller_job", as_controller_, "Given by those jobs");
+               "Partition for the one-core controller jobs that submit the next trials");
+    flags_.add("as_controller_job", as_controller_, "Internal: set by those controller jobs");
     flags_.pass_on_others(train_arguments_);
     flags_.take_rest(command_, "train's flags, or -- COMMAND...");
   }
@@ -123,7 +134,7 @@ class TuneCommand {
     load_own_definitions(training);
     if (!on_cloud) check_training(training);
     const Path data = dataset_path(training.data.data_dir, training.problem);
-    // Once, and not in every trial.
+    // Generate the data once here, so that the trials do not each do it.
     if (!on_cloud && !dry_run_ && !exists(data))
       generate_dataset(training.problem, training.data, log_);
     Features features = stand_in_features(training);
@@ -132,7 +143,7 @@ class TuneCommand {
       features = dataset.features;
       plan_.conditions["data"] = dataset.fingerprint;
     }
-    // Unless that is fixed, more ranks mean a larger batch.
+    // Unless the global batch size is fixed, it grows with the number of ranks.
     if (const HParams hparams = resolve_hparams(training);
         Batching::from(hparams, 1).total != Batching::from(hparams, 2).total)
       plan_.conditions["ranks"] = concat(job_flags_.ranks());
@@ -172,7 +183,7 @@ class TuneCommand {
   }
 
   JobRequest slurm_job(const Trial& trial, const Path& folder) const {
-    // With no values, so that one which the model refuses fails its own trial and not the study.
+    // The job is checked without the trial's values, so that a bad value fails only its own trial.
     JobRequest job = command_.empty()
                          ? job_flags_.training_job(
                                training_trial(train_arguments_, {}, plan_.folder / "trial-0"))
@@ -222,7 +233,8 @@ class TuneCommand {
 
   const Arguments& arguments_;
   Flags flags_{
-      "tune", "Searches for the best hyperparameters. The same command again resumes.",
+      "tune",
+      "Searches for the best hyperparameters. Run the same command again to resume the study.",
       "ringtrain tune --problem=image_mnist --model=mnist_cnn --data_dir=data --epochs=1 \\\n"
       "    --output_dir=study --hparams_range=mnist_cnn_range --autotune_objective=accuracy"};
   JobFlags job_flags_{flags_};

@@ -9,9 +9,8 @@ namespace ringtrain {
 namespace {
 
 std::string matching(const std::string& value, const char* pattern, std::string_view expected) {
-  constexpr size_t max_length = 256;  // std::regex recurses once for each character.
-  if (value.size() > max_length ||
-      !std::regex_match(value, std::regex(pattern, std::regex::icase))) {
+  constexpr size_t longest = 256;  // std::regex recurses once for each character.
+  if (value.size() > longest || !std::regex_match(value, std::regex(pattern, std::regex::icase))) {
     refuse("takes ", expected, ", not '", value, "'.");
   }
   return value;
@@ -40,10 +39,10 @@ std::string true_or_false(const std::string& value) {
   return parse_boolean(word).value_or(word == "yes" || word == "on") ? "true" : "false";
 }
 
-template <int64_t Min>
+template <int64_t Least>
 std::string count_from(const std::string& value) {
   const auto count = parse_integer(value);
-  if (!count || *count < Min) refuse("takes a whole number from ", Min, ", not '", value, "'.");
+  if (!count || *count < Least) refuse("takes a whole number from ", Least, ", not '", value, "'.");
   return std::to_string(*count);
 }
 
@@ -73,9 +72,9 @@ void refuse_reserved_option(const std::string& name) {
       {"--time -t", "time"},
       {"--mem", "mem"},
       {"--cpus-per-task -c", "cpus_per_task"}};
-  for (const auto& [names, replacement] : instead) {
+  for (const auto& [names, cure] : instead) {
     if (std::ranges::count(split(names, ' '), name) > 0) {
-      refuse("cannot be ", name, ". Use ", replacement, ".");
+      refuse("cannot be ", name, ". Use ", cure, ".");
     }
   }
 }
@@ -108,31 +107,34 @@ std::span<const SettingKind> setting_kinds() {
   using enum SettingKind::Form;
   constexpr bool for_scripts = true;
   static const std::vector<SettingKind> kinds{
-      {"account", "The account to charge"},
-      {"partition", "The partition to queue in", comma_list},
-      {"qos", "The quality of service"},
-      {"time", "The time limit: 90, 1:30:00 or 2-12", time_limit},
-      {"gpu_type", "The GPU type, as `sinfo -o %G` shows it", gpu_type},
-      {"cpus_per_task", "CPUs per rank (4 per GPU, if the nodes have them)", count_from<1>},
-      {"mem", "Memory per node: 64G", memory_size},
-      {"exclusive", "Share the nodes with no other job", true_or_false, boolean},
-      {"modules", "Modules to load in the job", nullptr, list},
-      {"sbatch_option", "Any other option of sbatch; once for each", sbatch_option, list},
-      {"container", "An Apptainer image to run each rank in"},
-      {"container_option", "An option of 'apptainer exec'; once for each", nullptr, list},
-      {"cloud_project", "For Vertex AI: the project (gcloud's own)"},
-      {"cloud_region", "The Vertex AI region: us-central1"},
-      {"cloud_image", "The container image to run"},
-      {"cloud_gpu_type", "t4, v100, l4, a100 or h100"},
-      {"cloud_service_account", "The account that the job runs as"},
-      {"cloud_network", "projects/NUMBER/global/networks/NAME"},
-      {"cloud_kms_key", "The full name of your own encryption key"},
-      {"data_dir", "The folder of data sets", nullptr, text, "", for_scripts},
-      {"launcher", "srun or mpirun; auto takes srun if it has PMIx", launcher, text, "auto",
-       for_scripts},
-      {"max_requeues", "How often a training job may requeue itself", count_from<0>, text, "20",
-       for_scripts},
-      {"tensorflow_module", "The module that tensorflow.sbatch loads, or none", nullptr, text,
+      {"account", "Slurm account to charge"},
+      {"partition", "Slurm partition to run in", comma_list},
+      {"qos", "Slurm quality of service"},
+      {"time", "Time limit, as in 90 (minutes), 1:30:00 or 2-12 (days-hours)", time_limit},
+      {"gpu_type", "GPU type, as `sinfo -o %G` shows it", gpu_type},
+      {"cpus_per_task", "Number of CPUs per rank (default: 4 per GPU, if the nodes have that many)",
+       count_from<1>},
+      {"mem", "Memory per node, as in 64G", memory_size},
+      {"exclusive", "Do not share the nodes with other jobs", true_or_false, boolean},
+      {"modules", "Environment modules to load in the job", nullptr, list},
+      {"sbatch_option", "Extra option for sbatch; repeat the flag for more than one", sbatch_option,
+       list},
+      {"container", "Apptainer image to run each rank in"},
+      {"container_option", "Extra option for 'apptainer exec'; repeat the flag for more than one",
+       nullptr, list},
+      {"cloud_project", "Google Cloud project (default: gcloud's current project)"},
+      {"cloud_region", "Google Cloud region, as in us-central1"},
+      {"cloud_image", "Container image to run"},
+      {"cloud_gpu_type", "GPU type: t4, v100, l4, a100 or h100"},
+      {"cloud_service_account", "Service account that the job runs as"},
+      {"cloud_network", "VPC network, as projects/NUMBER/global/networks/NAME"},
+      {"cloud_kms_key", "Full resource name of your own encryption key"},
+      {"data_dir", "Folder of the data sets", nullptr, text, "", for_scripts},
+      {"launcher", "srun, mpirun, or auto, which uses srun if it supports PMIx", launcher, text,
+       "auto", for_scripts},
+      {"max_requeues", "Maximum number of times that a training job requeues itself", count_from<0>,
+       text, "20", for_scripts},
+      {"tensorflow_module", "Module that tensorflow.sbatch loads, or none", nullptr, text,
        "TensorFlow", for_scripts}};
   return kinds;
 }

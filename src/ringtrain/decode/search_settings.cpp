@@ -4,14 +4,18 @@
 
 namespace ringtrain {
 
+HParams SearchSettings::defaults(bool has_inputs) {
+  return HParams({{"beam_size", has_inputs ? 4 : 1},
+                  {"alpha", 0.6},
+                  {"extra_length", 100},
+                  {"batch_size", 32},
+                  {"sampling_method", "argmax"},
+                  {"sampling_temp", 1.0},
+                  {"sampling_keep_top_k", -1}});
+}
+
 SearchSettings SearchSettings::from(std::string_view overrides, bool has_inputs) {
-  HParams hparams({{"beam_size", has_inputs ? 4 : 1},
-                   {"alpha", 0.6},
-                   {"extra_length", 100},
-                   {"batch_size", 32},
-                   {"sampling_method", "argmax"},
-                   {"sampling_temp", 1.0},
-                   {"sampling_keep_top_k", -1}});
+  HParams hparams = defaults(has_inputs);
   hparams.apply_overrides(overrides);
   SearchSettings settings{
       .beam_size = hparams.integer("beam_size", 1, 1024),

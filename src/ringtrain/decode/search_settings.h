@@ -6,12 +6,13 @@ namespace ringtrain {
 
 /// `--decode_hparams`
 struct SearchSettings {
-  /// With tensor2tensor's defaults, but that a language model is decoded greedily.
+  /// tensor2tensor's defaults, except that a language model is decoded greedily.
+  static HParams defaults(bool has_inputs);
   static SearchSettings from(std::string_view overrides, bool has_inputs);
 
   int64_t beam_size = 1;
   double alpha = 0.6;
-  int64_t extra_length = 100;  ///< The most tokens, beyond as many as the input or prompt has
+  int64_t extra_length = 100;  ///< Maximum output length, less the length of the input
   int64_t batch_size = 32;
   bool samples = false;
   double temperature = 1;
