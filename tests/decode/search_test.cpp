@@ -111,10 +111,10 @@ Hypothesis search_table(const std::string& overrides, const std::vector<std::vec
     std::ranges::transform(row, row.begin(), [](float p) { return std::log(p); });
   Beam beam(settings, {}, 9, 0, number);
   while (!beam.alive().empty()) {
-    std::vector<NextToken> beliefs;
+    std::vector<NextToken> predictions;
     for (const Hypothesis& one : beam.alive())
-      beliefs.push_back({logits[one.tokens.empty() ? 0 : one.tokens.back()], 0});
-    beam.advance(beliefs, 0);
+      predictions.push_back({logits[one.tokens.empty() ? 0 : one.tokens.back()], 0});
+    beam.advance(predictions, 0);
   }
   return beam.best();
 }

@@ -25,7 +25,7 @@ class InputError : public Error {
   using Error::Error;
 };
 
-/// A file that cannot be used now or by this release, but that may well be sound.
+/// A file that may be valid, but that cannot be read at the moment or by this release.
 class UnusableFile : public InputError {
  public:
   using InputError::InputError;

@@ -8,7 +8,7 @@ namespace ringtrain {
 
 using Path = std::filesystem::path;
 
-/// A file that appears under its name whole or not at all. Write to temporary(), then commit().
+/// A file that appears under its name only when complete. Write to temporary(), then commit().
 /// Uses no locks, which Lustre and NFS often lack.
 class AtomicFile {
  public:
@@ -27,13 +27,13 @@ class AtomicFile {
   Path temporary_;
 };
 
-/// Of a file or a folder. Says whether it succeeded.
+/// Calls fsync on a file or a folder, and returns whether that succeeded.
 bool sync_to_disk(const Path& path);
-/// Through an AtomicFile.
+/// Writes the file atomically.
 void write_file(const Path& path, std::string_view content);
 void append_to_file(const Path& path, std::string_view content);
 std::string read_file(const Path& path);
-/// Without the last line break. Empty if the file cannot be read.
+/// Leaves out the final line break. Returns an empty text if the file cannot be read.
 std::string last_lines(const Path& file, size_t count);
 /// Creates the folder and its parents, or refuses with the reason.
 void make_folder(const Path& path);

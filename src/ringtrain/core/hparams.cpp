@@ -26,9 +26,9 @@ HParams::Value parse_like(const HParams::Value& old, const std::string& name,
 }
 
 template <class Number>
-Number within(const std::string& name, Number value, Number least, Number most) {
-  if (value < least) refuse(name, " is ", value, ", but must be at least ", least, ".");
-  if (value > most) refuse(name, " is ", value, ", but must be at most ", most, ".");
+Number within(const std::string& name, Number value, Number min, Number max) {
+  if (value < min) refuse(name, " is ", value, ", but must be at least ", min, ".");
+  if (value > max) refuse(name, " is ", value, ", but must be at most ", max, ".");
   return value;
 }
 
@@ -83,12 +83,12 @@ const Type& HParams::read(const std::string& name) const {
 
 bool HParams::boolean(const std::string& name) const { return read<bool>(name); }
 
-int64_t HParams::integer(const std::string& name, int64_t least, int64_t most) const {
-  return within(name, read<int64_t>(name), least, most);
+int64_t HParams::integer(const std::string& name, int64_t min, int64_t max) const {
+  return within(name, read<int64_t>(name), min, max);
 }
 
-double HParams::real(const std::string& name, double least, double most) const {
-  return within(name, read<double>(name), least, most);
+double HParams::real(const std::string& name, double min, double max) const {
+  return within(name, read<double>(name), min, max);
 }
 
 double HParams::fraction(const std::string& name) const {

@@ -13,7 +13,7 @@
 namespace ringtrain {
 
 /// Named, typed hyperparameters. A set defines them, the user overrides some, and the run reads
-/// each once into a typed struct. Reads are noted, so an override without effect can be reported.
+/// each once into a typed struct. Reads are recorded, so that unused values can be reported.
 class HParams {
  public:
   using Value = std::variant<bool, int64_t, double, std::string>;
@@ -26,19 +26,19 @@ class HParams {
   HParams& define(const Values& values);
   /// Applies the user's "name=value,name=value". Each name must exist; its value keeps its type.
   void apply_overrides(std::string_view assignments);
-  /// The same for one of them.
+  /// Applies one override.
   void set(const std::string& name, std::string_view text);
 
   // Each of these refuses a value outside its bounds, which are inclusive.
   bool boolean(const std::string& name) const;
-  int64_t integer(const std::string& name, int64_t least,
-                  int64_t most = std::numeric_limits<int32_t>::max()) const;
-  double real(const std::string& name, double least,
-              double most = std::numeric_limits<float>::max()) const;
+  int64_t integer(const std::string& name, int64_t min,
+                  int64_t max = std::numeric_limits<int32_t>::max()) const;
+  double real(const std::string& name, double min,
+              double max = std::numeric_limits<float>::max()) const;
   /// At least 0 and less than 1: a dropout rate, or a moment's decay.
   double fraction(const std::string& name) const;
   std::string text(const std::string& name) const;
-  /// The index of the value among `choices`, whatever its case.
+  /// The index of the value among `choices`, ignoring case.
   size_t choice(const std::string& name, std::span<const std::string> choices) const;
 
   const Values& values() const { return values_; }

@@ -22,14 +22,14 @@ bool mpirun_is_at_a_terminal() {
   return target.starts_with("/dev/pts/") || target.starts_with("/dev/tty");
 }
 
-bool person_is_watching() {
+bool is_interactive_terminal() {
   if (const auto wanted = environment("RINGTRAIN_PROGRESS")) return *wanted == "bar";
   return environment("TERM") != "dumb" && (isatty(STDERR_FILENO) != 0 || mpirun_is_at_a_terminal());
 }
 
 }  // namespace
 
-Log::Log(bool speaks) : speaks_(speaks), interactive_(speaks && person_is_watching()) {}
+Log::Log(bool speaks) : speaks_(speaks), interactive_(speaks && is_interactive_terminal()) {}
 
 void print_diagnostic(std::string_view message) {
   write_at_once(concat("ringtrain: ", join(split(message, '\n'), "\n           "), '\n'));

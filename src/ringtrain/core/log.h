@@ -9,7 +9,7 @@ namespace ringtrain {
 /// Writes "ringtrain: message" to standard error in one piece, whichever rank this is.
 void print_diagnostic(std::string_view message);
 
-/// Progress and diagnostics on standard error. One rank of a job speaks; the others are silent.
+/// Progress and diagnostics on standard error. Only one rank of a job prints them.
 class Log {
  public:
   explicit Log(bool speaks = true);
@@ -24,7 +24,7 @@ class Log {
     info("warning: ", parts...);
   }
 
-  /// Whether a person is watching, so that a status line is worth drawing.
+  /// Whether the output goes to a terminal, where a status line can be drawn.
   bool interactive() const { return interactive_; }
   /// Replaces the terminal's last line; the next message or an empty text erases it.
   void status(std::string_view text);

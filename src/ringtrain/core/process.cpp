@@ -15,7 +15,8 @@
 namespace ringtrain {
 namespace {
 
-// A file in memory. Unlike a pipe it never fills, so nobody need drain it while the child runs.
+// A file in memory. Unlike a pipe it never fills, so it does not have to be drained while the child
+// runs.
 class Capture {
  public:
   Capture() : descriptor_(memfd_create("capture", MFD_CLOEXEC)) {

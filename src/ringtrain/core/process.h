@@ -6,22 +6,22 @@
 
 #include "ringtrain/core/files.h"
 
-/// Other programs. They get their arguments as they are: no shell reads them.
+/// Running other programs. Arguments are passed unchanged, because no shell is involved.
 namespace ringtrain {
 
 using Arguments = std::vector<std::string>;
 
 struct ProcessResult {
-  int status = 0;  ///< As a shell gives it: 128 + the signal that ended it, if one did
+  int status = 0;  ///< The exit code, or 128 + the signal number, as in a shell
   std::string output;
   std::string errors;
 };
 
-/// Where PATH has this program.
+/// Searches PATH for a program.
 std::optional<Path> find_program(const std::string& name);
 Path this_program();
 
-/// Runs a program to its end, with no input. Fails if it cannot be started.
+/// Runs a program without input, and waits for it to exit. Fails if it cannot be started.
 ProcessResult run_process(const Arguments& command);
 /// Replaces this process.
 [[noreturn]] void become_process(const Arguments& command);

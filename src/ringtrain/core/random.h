@@ -6,10 +6,12 @@
 
 namespace ringtrain {
 
-/// Philox4x32-10 (Salmon et al., 2011): 128 random bits as a pure function of a key and a counter.
+/// The counter-based RNG Philox4x32-10 (Salmon et al., 2011), which gives 128 random bits as a pure
+/// function of a key and a counter.
 std::array<uint32_t, 4> philox(uint64_t key, uint64_t counter_low, uint64_t counter_high);
 
-/// The key of one use of the run's seed, such as a parameter's name or "dropout".
+/// Derives an independent key from the run's seed for one purpose,
+/// such as a parameter's name or "dropout".
 uint64_t derive_key(uint64_t seed, std::string_view purpose);
 
 /// A sequence of random numbers that is the same on every machine, unlike <random>'s distributions.

@@ -8,7 +8,7 @@
 
 namespace ringtrain {
 
-/// Things of one kind that users choose by name.
+/// Entries of one kind, such as models, that users choose by name.
 template <class Entry>
 class Registry {
  public:

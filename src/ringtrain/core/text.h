@@ -35,12 +35,12 @@ std::string duration(double seconds);
 /// "1 rank", "2 ranks"
 std::string counted(int64_t count, std::string_view noun);
 
-/// These accept surrounding spaces and nothing else; an integer may be written as 1e5.
+/// These allow spaces around the value, but no other text. An integer may be written as 1e5.
 std::optional<int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
 std::optional<bool> parse_boolean(std::string_view text);
 
-/// The candidate that `name` is most likely a misspelling of, if any is close.
+/// The closest candidate, if `name` is only a typo away from it (two typos, for a long name).
 std::optional<std::string> nearest(std::string_view name, std::span<const std::string> candidates);
 /// "Did you mean X?" when a candidate is close, and otherwise the list of them.
 std::string suggestion(std::string_view name, std::span<const std::string> candidates);

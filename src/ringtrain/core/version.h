@@ -7,11 +7,11 @@ namespace ringtrain {
 
 std::string_view version();
 
-/// An outside library, as the build found it and as it is loaded. Both begin with its name.
+/// An external library's version at build time and at run time. Both texts begin with its name.
 struct LinkedLibrary {
   std::string built;  ///< Empty if the build could not tell
   std::string loaded;
-  const void* function;  ///< Any of its own, to find its file by
+  const void* function;  ///< Any function of the library, used to locate its file
 };
 
 }  // namespace ringtrain

@@ -15,16 +15,16 @@ Beam::Beam(const SearchSettings& settings, std::vector<int32_t> prompt, int64_t 
       max_tokens_(max_tokens),
       random_(derive_key(settings.seed, "sampling"), number),
       alive_{{.row = row}},
-      places_(settings.beam_size) {}
+      open_slots_(settings.beam_size) {}
 
-void Beam::advance(std::span<const NextToken> beliefs, int32_t first_row) {
-  for (const NextToken& belief : beliefs) {
-    require(std::isfinite(belief.normalizer),
+void Beam::advance(std::span<const NextToken> predictions, int32_t first_row) {
+  for (const NextToken& prediction : predictions) {
+    require(std::isfinite(prediction.normalizer),
             "the model's logits are not finite. Try an earlier checkpoint.");
   }
   const int64_t length = std::ssize(alive_[0].tokens) + 1;
   std::vector<Hypothesis> longer;
-  for (const auto& [log_probability, parent, token] : choose(beliefs)) {
+  for (const auto& [log_probability, parent, token] : choose(predictions)) {
     Hypothesis next{alive_[parent].tokens, log_probability, first_row + parent};
     if (token != end_token) next.tokens.push_back(token);
     if (token == end_token || length == max_tokens_) {
@@ -33,27 +33,28 @@ void Beam::advance(std::span<const NextToken> beliefs, int32_t first_row) {
       longer.push_back(std::move(next));
     }
   }
-  // The first is the likeliest, and at best it grows to the limit at no cost.
+  // Stop if even the most likely hypothesis cannot win. At best, it reaches the length limit with
+  // no further loss of probability.
   if (best_ && !longer.empty() && score(longer[0], max_tokens_) <= best_score_) longer.clear();
   alive_ = std::move(longer);
 }
 
-auto Beam::choose(std::span<const NextToken> beliefs) -> std::vector<Candidate> {
+auto Beam::choose(std::span<const NextToken> predictions) -> std::vector<Candidate> {
   if (const size_t at = alive_[0].tokens.size(); at < prompt_.size()) return {{0, 0, prompt_[at]}};
-  return settings_.samples ? std::vector{sample(beliefs)} : likeliest(beliefs, places_);
+  return settings_.samples ? std::vector{sample(predictions)} : top_k(predictions, open_slots_);
 }
 
-// Best first; of equals, the earlier parent and the lower token.
-auto Beam::likeliest(std::span<const NextToken> beliefs, size_t count) const
+// Sorted with the best first. Ties go to the earlier parent, and then to the lower token.
+auto Beam::top_k(std::span<const NextToken> predictions, size_t count) const
     -> std::vector<Candidate> {
   const auto better = [](const Candidate& one, const Candidate& other) {
     return std::tie(other.log_probability, one.parent, one.token) <
            std::tie(one.log_probability, other.parent, other.token);
   };
-  std::vector<Candidate> heap;  // With the worst on top
+  std::vector<Candidate> heap;  // The worst candidate is on top.
   double worst = -HUGE_VAL;
-  for (int32_t parent = 0; parent < std::ssize(beliefs); ++parent) {
-    const auto& [logits, normalizer] = beliefs[parent];
+  for (int32_t parent = 0; parent < std::ssize(predictions); ++parent) {
+    const auto& [logits, normalizer] = predictions[parent];
     const double base = alive_[parent].log_probability - normalizer;
     for (int32_t token = end_token; token < std::ssize(logits); ++token) {
       if (base + logits[token] <= worst) continue;
@@ -70,11 +71,11 @@ auto Beam::likeliest(std::span<const NextToken> beliefs, size_t count) const
   return heap;
 }
 
-auto Beam::sample(std::span<const NextToken> beliefs) -> Candidate {
-  const std::vector<Candidate> all = likeliest(
-      beliefs, settings_.keep_top_k > 0 ? settings_.keep_top_k : beliefs[0].logits.size());
-  // Gumbel's trick, with noise that is keyed on the token, so that rounding which swaps two
-  // candidates does not change the draw.
+auto Beam::sample(std::span<const NextToken> predictions) -> Candidate {
+  const std::vector<Candidate> all = top_k(
+      predictions, settings_.keep_top_k > 0 ? settings_.keep_top_k : predictions[0].logits.size());
+  // The Gumbel-max trick. The noise depends on the token and not on its rank, so the sample stays
+  // the same if a rounding error swaps two candidates.
   const uint64_t key = random_.below(UINT64_MAX);
   return std::ranges::max(all, {}, [&](const Candidate& one) {
     return one.log_probability / settings_.temperature -
@@ -88,7 +89,7 @@ double Beam::score(const Hypothesis& hypothesis, int64_t length) const {
 }
 
 void Beam::finish(const Hypothesis& hypothesis, int64_t length) {
-  --places_;
+  --open_slots_;
   if (best_ && score(hypothesis, length) <= best_score_) return;
   best_ = hypothesis;
   best_score_ = score(hypothesis, length);

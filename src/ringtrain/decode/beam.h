@@ -10,29 +10,29 @@ namespace ringtrain {
 
 struct Hypothesis {
   std::vector<int32_t> tokens;  ///< Without the end token
-  double log_probability = 0;   ///< With it, if it was reached
-  int32_t row = 0;              ///< Its parent's, among the decoder's last logits
+  double log_probability = 0;   ///< Includes the end token, if the hypothesis has reached it
+  int32_t row = 0;              ///< Its parent's row in the decoder's latest logits
 };
 
-/// A model's belief about one hypothesis' next token: log p = logit - normalizer.
+/// The logits for the next token of one hypothesis. log p = logit - normalizer.
 struct NextToken {
   std::span<const float> logits;
   double normalizer;
 };
 
-/// The search for one output. A hypothesis that ends keeps its place in the beam, so a beam of 1 is
+/// The search for one output. A hypothesis that ends keeps its slot in the beam, so a beam of 1 is
 /// greedy. Outputs are ranked by log p / ((5 + length) / 6)^alpha, as in tensor2tensor.
 class Beam {
  public:
-  /// Every hypothesis begins with `prompt`. `number` keys the samples.
+  /// Every hypothesis begins with `prompt`. `number` selects the random stream for sampling.
   Beam(const SearchSettings& settings, std::vector<int32_t> prompt, int64_t max_tokens, int32_t row,
        uint64_t number);
 
-  /// None once the search is over.
+  /// The unfinished hypotheses, of which there are none once the search is over.
   const std::vector<Hypothesis>& alive() const { return alive_; }
-  /// Takes the belief for each of alive(), whose rows begin at `first_row`.
-  void advance(std::span<const NextToken> beliefs, int32_t first_row);
-  /// Once the search is over.
+  /// Takes the logits for each hypothesis in alive(), whose rows begin at `first_row`.
+  void advance(std::span<const NextToken> predictions, int32_t first_row);
+  /// Valid once the search is over.
   const Hypothesis& best() const { return best_.value(); }
 
  private:
@@ -42,9 +42,9 @@ class Beam {
     int32_t token;
   };
 
-  std::vector<Candidate> choose(std::span<const NextToken> beliefs);
-  std::vector<Candidate> likeliest(std::span<const NextToken> beliefs, size_t count) const;
-  Candidate sample(std::span<const NextToken> beliefs);
+  std::vector<Candidate> choose(std::span<const NextToken> predictions);
+  std::vector<Candidate> top_k(std::span<const NextToken> predictions, size_t count) const;
+  Candidate sample(std::span<const NextToken> predictions);
   double score(const Hypothesis& hypothesis, int64_t length) const;
   void finish(const Hypothesis& hypothesis, int64_t length);
 
@@ -53,7 +53,7 @@ class Beam {
   int64_t max_tokens_;
   RandomStream random_;
   std::vector<Hypothesis> alive_;
-  size_t places_;
+  size_t open_slots_;
   std::optional<Hypothesis> best_;
   double best_score_ = 0;
 };

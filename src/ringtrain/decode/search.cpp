@@ -6,12 +6,13 @@
 namespace ringtrain {
 namespace {
 
-/// Brings logits to the host. The device finds their normalizers, as its loss for token 0.
+/// Copies logits to the host. The device also computes each row's cross-entropy for token 0, and
+/// adding that token's logit to it gives the row's log-sum-exp.
 class LogitsReader {
  public:
   LogitsReader(Backend& backend, int64_t classes) : backend_(backend), classes_(classes) {}
 
-  /// Valid until the next call.
+  /// The result is valid until the next call.
   std::vector<NextToken> read(const Tensor& logits, int64_t count) {
     const int64_t columns = logits.columns();
     const Tensor used = logits.slice(0, {count, columns});
@@ -23,12 +24,12 @@ class LogitsReader {
                                           .scores = found.slice(used.elements(), {count, 3})});
     const float* values = on_host(found);
     const auto* scores = reinterpret_cast<const ops::RowScore*>(values + used.elements());
-    std::vector<NextToken> beliefs(count);
+    std::vector<NextToken> predictions(count);
     for (int64_t row = 0; row < count; ++row) {
       const std::span own(values + row * columns, classes_);
-      beliefs[row] = {own, double{own[0]} + scores[row].cross_entropy};
+      predictions[row] = {own, double{own[0]} + scores[row].cross_entropy};
     }
-    return beliefs;
+    return predictions;
   }
 
  private:
@@ -80,11 +81,11 @@ std::vector<Hypothesis> search(Replica& replica, const TextFeatures& features,
       }
     }
     if (parents.empty()) break;
-    const auto beliefs = reader.read(decoder->extend(parents, tokens), std::ssize(parents));
+    const auto predictions = reader.read(decoder->extend(parents, tokens), std::ssize(parents));
     int32_t row = 0;
     for (Beam& beam : beams) {
       const auto count = static_cast<int32_t>(beam.alive().size());
-      if (count > 0) beam.advance(std::span(beliefs).subspan(row, count), row);
+      if (count > 0) beam.advance(std::span(predictions).subspan(row, count), row);
       row += count;
     }
     if (after_step) after_step();

@@ -7,11 +7,11 @@ namespace ringtrain {
 
 /// An input to translate, or a prompt for a language model to continue. It has no end token.
 struct Request {
-  int64_t number = 0;  ///< Keys the samples, so that they do not depend on the batch
+  int64_t number = 0;  ///< Selects the random stream, so that samples do not depend on the batch
   std::vector<int32_t> tokens;
 };
 
-/// The best output for each request of one batch. A language model's begins with its prompt.
+/// The best output for each request of one batch. A language model's output includes its prompt.
 std::vector<Hypothesis> search(Replica& replica, const TextFeatures& features,
                                std::span<const Request> requests, const SearchSettings& settings,
                                const std::function<void()>& after_step = {});

@@ -29,7 +29,7 @@ bool is_header(const Path& path) {
       .contains(path.extension());
 }
 
-// Not of the compiler: a compute node must find the library even if it has none.
+// The digest leaves out the compiler, so that a compute node without one still finds the library.
 std::string digest_of(const Path& folder, std::span<const Path> files) {
   Checksum digest;
   digest.add(version()).add(RINGTRAIN_HEADERS_DIGEST);
@@ -41,7 +41,7 @@ std::string digest_of(const Path& folder, std::span<const Path> files) {
   return digest.text();
 }
 
-/// Beside the sources first, since every node sees those.
+/// The cache next to the sources comes first, because every node can see that folder.
 std::vector<Path> caches_for(const Path& folder) {
   const std::string cache = environment("XDG_CACHE_HOME").value_or("");
   const Path own = cache.empty() ? Path(environment("HOME").value_or(".")) / ".cache" : Path(cache);
@@ -68,21 +68,21 @@ Arguments own_flags(const Path& folder) {
 
 void compile(const Path& folder, std::span<const Path> files, const Path& library, Log& log) {
   const Path prefix = installation_prefix();
-  AtomicFile whole(library);
-  // In the folder, where the paths among its own flags start.
+  AtomicFile output(library);
+  // Compile inside the folder, because the paths in compile_flags.txt are relative to it.
   Arguments command{"env", "-C",  folder,  compiler(), "-std=c++20",
                     "-O2", "-g1", "-fPIC", "-shared"};
   command.insert(command.end(), {"-I.", "-I" + (prefix / "include").string()});
   std::ranges::copy_if(files, std::back_inserter(command), is_source);
   std::ranges::copy(own_flags(folder), std::back_inserter(command));
-  command.insert(command.end(), {"-o", whole.temporary(), "-L" + (prefix / "lib").string(),
+  command.insert(command.end(), {"-o", output.temporary(), "-L" + (prefix / "lib").string(),
                                  "-lringtrain", "-lringtrain_compute", "-Wl,--no-undefined"});
   log.info("compiling ", folder.string());
   const ProcessResult result = run_process(command);
-  const std::string said(trim(result.output + result.errors));
-  if (result.status != 0) refuse(folder.string(), " does not compile:\n", said);
-  if (!said.empty()) log.info(said);
-  whole.commit();
+  const std::string messages(trim(result.output + result.errors));
+  if (result.status != 0) refuse(folder.string(), " does not compile:\n", messages);
+  if (!messages.empty()) log.info(messages);
+  output.commit();
 }
 
 }  // namespace

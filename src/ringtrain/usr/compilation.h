@@ -7,9 +7,9 @@
 
 namespace ringtrain {
 
-/// The library that a folder's C++ sources make, compiled now unless it has been since they or
-/// ringtrain's headers last changed. Empty if there are no sources. `files` are all of the
-/// folder's.
+/// Returns the shared library built from a folder's C++ sources, or an empty path if it has none.
+/// Compiles only if the sources or ringtrain's headers have changed. `files` lists the whole
+/// folder.
 Path compile_folder(const Path& folder, std::span<const Path> files, Log& log);
 
 }  // namespace ringtrain

@@ -22,8 +22,8 @@ Path checked(const Path& folder) {
   return canonical(folder);
 }
 
-/// Sorted. Hidden files are editors' and archivers' leftovers, and CMake's folders hold sources
-/// of its own.
+/// Sorted. Skips hidden files, which editors and archivers leave behind, and CMake's build folders,
+/// which contain CMake's own test sources.
 std::vector<Path> files_in(const Path& folder) {
   std::vector<Path> files;
   for (auto entry = std::filesystem::recursive_directory_iterator(folder); entry != end(entry);
@@ -75,7 +75,7 @@ void load(const Path& given, const Path& library) {
 }  // namespace
 
 void load_usr_dir(const Path& folder) {
-  // As with the registries that it fills, there is one for the process.
+  // This is per process, like the registries that a folder adds to.
   static std::set<Path> loaded;
   if (!folder.empty() && loaded.insert(checked(folder)).second) load(folder, library_of(folder));
 }
@@ -84,7 +84,7 @@ void load_usr_dir(const Path& folder, Communicator& communicator) {
   refuse_disagreement(communicator, {{"--t2t_usr_dir", folder}});
   if (folder.empty()) return;
   const double timeout = communicator.stall_timeout();
-  communicator.set_stall_timeout(0);  // The compiler takes as long as it takes.
+  communicator.set_stall_timeout(0);  // Compiling can take longer than any timeout.
   const Path library = ask_first_rank(communicator, "compiling --t2t_usr_dir",
                                       [&] { return library_of(folder).string(); });
   communicator.set_stall_timeout(timeout);
