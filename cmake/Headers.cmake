@@ -11,10 +11,10 @@ set(RINGTRAIN_PUBLIC_HEADERS
   comm/buffer.h comm/communicator.h comm/pending.h comm/run.h
   core/error.h core/hparams.h core/log.h core/registration.h core/registry.h core/version.h
   data/dataset.h data/dataset_writer.h data/problems/problems.h data/split.h
-  device/dtype.h device/reduction.h device/tensor.h device/transfer.h
+  device/dtype.h device/operands.h device/reduction.h device/tensor.h device/transfer.h
   models/ranges.h models/registry.h
-  nn/batch.h nn/decoder.h nn/examples.h nn/key_value_cache.h nn/layers.h nn/model.h nn/ops.h
-  nn/optimizer.h nn/parameters.h nn/replica.h nn/tape.h ${op_headers}
+  nn/batch.h nn/decoder.h nn/examples.h nn/key_value_cache.h nn/layers.h nn/loss.h nn/model.h
+  nn/ops.h nn/optimizer.h nn/parameters.h nn/replica.h nn/tape.h ${op_headers}
   parallel/device_settings.h parallel/distributed_optimizer.h parallel/exchange_memory.h
   parallel/open_device.h
   tokenizer/vocabulary.h)
