@@ -5,6 +5,7 @@
 #include "ringtrain/backends/reference/reference_backend.h"
 #include "ringtrain/data/split.h"
 #include "ringtrain/device/transfer.h"
+#include "ringtrain/nn/ops.h"
 #include "ringtrain/nn/replica.h"
 
 namespace ringtrain {

@@ -53,17 +53,17 @@ double time_gemm(int64_t side, Backend& backend, DType compute, Communicator& co
   RandomStream random(0);
   std::vector<float> values(static_cast<size_t>(side * side));
   for (float& value : values) value = static_cast<float>(random.uniform() - 0.5);
-  const ops::Linear product{.input = backend.allocate(compute, {side, side}),
-                            .weight = backend.allocate(compute, {side, side}),
-                            .output = backend.allocate(compute, {side, side})};
-  for (const Tensor& operand : {product.input, product.weight}) {
+  const ops::Linear gemm{.input = backend.allocate(compute, {side, side}),
+                         .weight = backend.allocate(compute, {side, side}),
+                         .output = backend.allocate(compute, {side, side})};
+  for (const Tensor& operand : {gemm.input, gemm.weight}) {
     backend.convert(to_device(backend, values, operand.shape()), 1, {operand});
   }
   communicator.barrier("measuring the peak GEMM rate");
   std::vector<double> seconds(10);
   for (double& taken : seconds) {
     const Stopwatch watch;
-    backend.run(product);
+    backend.run(gemm);
     synchronize(backend);
     taken = watch.seconds();
   }

@@ -16,7 +16,7 @@ namespace {
   refuse(file.path().string(), " is damaged: ", cause, ".");
 }
 
-/// Adds the cure to whatever is wrong with a stored data set.
+/// Adds the fix to whatever is wrong with a stored data set.
 template <class Reading>
 auto advising(const Reading& reading) {
   try {

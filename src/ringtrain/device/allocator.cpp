@@ -34,7 +34,7 @@ void* acquire_host_memory(size_t bytes) {
   const bool large = bytes >= huge_page;
   void* block = nullptr;
   if (posix_memalign(&block, large ? huge_page : 64, bytes) != 0) return nullptr;
-  // Matrix products stride across many small pages; huge ones spare the TLB.
+  // GEMMs stride across many small pages; huge ones spare the TLB.
   if (large) madvise(block, bytes / huge_page * huge_page, MADV_HUGEPAGE);
   return block;
 }

@@ -203,7 +203,7 @@ class Transformer final : public Model {
     const auto& [ids, inputs, targets] = std::get<TextExamples>(examples);
     const auto width = static_cast<double>(config_.width);
     const auto tokens = static_cast<double>(inputs.tokens.size() + targets.tokens.size());
-    // Attention to the source adds two square products to each input and each target token.
+    // Attention to the source adds two square GEMMs to each input and each target token.
     const double squares = encoder_ ? 6 : 4;
     const double pairs = attended_pairs(inputs, inputs) + attended_pairs(targets, targets) +
                          attended_pairs(targets, inputs);

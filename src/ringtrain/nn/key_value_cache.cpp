@@ -64,7 +64,7 @@ PackedText KeyValueCache::advance(std::span<const int32_t> parents,
   return {.ids = sent[0], .positions = sent[1], .sequences = own_pattern_.keys};
 }
 
-// Inputs that have no hypothesis left are dropped, and the others numbered anew.
+// Inputs that have no hypothesis left are dropped, and the others are numbered again.
 auto KeyValueCache::follow_inputs(std::span<const int32_t> parents) -> InputRows {
   InputRows rows;
   std::vector<int32_t> offsets{0};

@@ -71,14 +71,14 @@ void adafactor(CpuBackend& cpu, const Adafactor& rule) {
       rule.clipping_threshold > 0 ? std::sqrt(mean_of_sums()) / rule.clipping_threshold : 0;
   const auto step = static_cast<float>(update.learning_rate * size / std::max(excess, 1.0));
 
-  auto* rounded = update.bf16_weight.data<BFloat16>();
+  auto* bf16_weights = update.bf16_weight.data<BFloat16>();
   team.run([&](const Part& part) {
     for (int64_t row = part.begin; row < part.end; ++row) {
       const auto direction = direction_in(row);
       float* own = weights + row * columns;
 #pragma omp simd
       for (int64_t at = 0; at < columns; ++at) own[at] -= step * direction(at);
-      if (rounded != nullptr) cast(own, columns, rounded + row * columns);
+      if (bf16_weights != nullptr) cast(own, columns, bf16_weights + row * columns);
     }
   });
 }

@@ -11,7 +11,7 @@ namespace ringtrain::cpu {
 namespace {
 
 // Queries are taken this many at a time, so that their weights stay in cache and a causal mask
-// spares most of the products that it hides.
+// spares most of the GEMMs that it hides.
 constexpr int64_t block_rows = 48;
 // Rows of scores are padded to whole vectors.
 constexpr int64_t key_multiple = 16;

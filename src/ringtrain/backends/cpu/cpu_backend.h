@@ -7,12 +7,12 @@
 
 namespace ringtrain {
 
-/// Whose matrix products to use. A benchmark's ceiling is oneDNN's rate, whichever is faster.
+/// Whose GEMMs to use. A benchmark's peak GEMM rate is oneDNN's, even where ours are faster.
 enum class CpuGemms : uint8_t { fastest, onednn };
 
 /// Reads the RINGTRAIN_CPU_ switches of docs/cpu.md.
 std::unique_ptr<Backend> make_cpu_backend(const BackendOptions& options,
-                                          CpuGemms products = CpuGemms::fastest);
+                                          CpuGemms gemms = CpuGemms::fastest);
 
 LinkedLibrary linked_onednn();
 

@@ -1,4 +1,4 @@
-// Goto's blocked product, with one change: a core waits for memory as long as it takes to multiply
+// Goto's blocked GEMM, with one change: a core waits for memory as long as it takes to multiply
 // some 25 rows, so the next block and group are packed while the present ones are multiplied.
 #include "ringtrain/backends/cpu/gemm.h"
 

@@ -28,14 +28,14 @@ void move_weights(const Resources& resources, const Update& update, const Rule& 
   const float l2 = update.l2;
   const float* gradient = update.gradient.data<float>();
   auto* weight = update.weight.data<float>();
-  auto* rounded = update.bf16_weight.data<BFloat16>();
+  auto* bf16_weights = update.bf16_weight.data<BFloat16>();
   Team(resources, {.items = update.weight.elements()}).run([&](const Part& part) {
     for_each_piece(part.begin, part.end, [=](int64_t offset, int64_t count) {
 #pragma omp simd
       for (int64_t at = offset; at < offset + count; ++at) {
         weight[at] = rule(at, weight[at], gradient[at] * factor + l2 * weight[at]);
       }
-      if (rounded != nullptr) cast(weight + offset, count, rounded + offset);
+      if (bf16_weights != nullptr) cast(weight + offset, count, bf16_weights + offset);
     });
   });
 }

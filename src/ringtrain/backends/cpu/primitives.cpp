@@ -179,7 +179,7 @@ class Primitives::Library {
   }
 
  private:
-  // Enough for every product of a transformer at some forty row counts.
+  // Enough for every GEMM of a transformer at about forty row counts.
   static constexpr size_t max_plans = 1024;
 
   // The reference stays good through the next call, which evicts only the longest unused.

@@ -6,7 +6,7 @@ namespace ringtrain::cpu {
 
 /// result[rows, columns] = left[rows, depth] * right[depth, columns], on one thread, for operands
 /// that lie in cache. Attention needs thousands of these in a step, in ever new sizes; packing
-/// them, or a oneDNN primitive for each, would cost more than the product.
+/// them, or a oneDNN primitive for each, would cost more than the GEMM.
 struct SmallGemm {
   int64_t rows;
   int64_t columns;
@@ -21,7 +21,7 @@ struct SmallGemm {
   bool add = false;
 };
 
-void multiply(VectorLevel level, const SmallGemm& product);
+void multiply(VectorLevel level, const SmallGemm& gemm);
 
 /// From one dense matrix into another.
 void transpose(VectorLevel level, const float* from, int64_t rows, int64_t columns, float* to);

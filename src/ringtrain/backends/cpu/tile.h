@@ -7,7 +7,7 @@
 
 namespace ringtrain::cpu {
 
-/// How a product is cut up. A tile's sums stay in registers; a block of the right factor, packed
+/// How a GEMM is cut up. A tile's sums stay in registers; a block of the right factor, packed
 /// into panels as wide as a tile, stays in the second-level cache; and the left factor passes
 /// through in groups of rows.
 struct Tiling {

@@ -125,7 +125,7 @@ RINGTRAIN_KERNEL find_step(Factored matrix, const double* row_sums, float rate, 
     *step = static_cast<float>(rate * (scale_by_size ? weight_size : 1) / excess * sqrt(mean));
 }
 
-RINGTRAIN_KERNEL take_step(Factored matrix, const float* step, __nv_bfloat16* rounded) {
+RINGTRAIN_KERNEL take_step(Factored matrix, const float* step, __nv_bfloat16* bf16_weights) {
   const int64_t row = matrix.row_groups.index();
   if (row >= matrix.rows || matrix.skips()) return;
   const int64_t start = row * matrix.columns;
@@ -143,7 +143,7 @@ RINGTRAIN_KERNEL take_step(Factored matrix, const float* step, __nv_bfloat16* ro
       moved[i] = fmaf(-gradient / row_root, step_size / sqrtf(of_columns[i]), weights[i]);
     }
     chunk.store(matrix.weights + start, moved);
-    if (rounded != nullptr) chunk.store(rounded + start, moved);
+    if (bf16_weights != nullptr) chunk.store(bf16_weights + start, moved);
   });
 }
 

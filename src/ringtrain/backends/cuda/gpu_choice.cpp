@@ -37,7 +37,7 @@ GpuChoice do_without_gpu(DevicePreference preference, const std::string& problem
     refuse("this job was given GPUs (", sign, ") but cannot use them: ", problem,
            " To use the CPU all the same, pass --device=cpu.");
   }
-  // Where there is no GPU, the CPU is no surprise and needs no cure.
+  // Where there is no GPU, the CPU is no surprise and needs no fix.
   if (survey.plugin_problem.empty() && survey.driver.state == DriverState::missing) {
     return {.reason = "there is no NVIDIA driver"};
   }

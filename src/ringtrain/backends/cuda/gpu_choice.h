@@ -20,7 +20,7 @@ struct GpuChoice {
 };
 
 /// Opens this rank's GPU among the visible ones. If it cannot, it refuses with the cause and the
-/// cure, unless the preference is automatic and the job was given no GPUs.
+/// fix, unless the preference is automatic and the job was given no GPUs.
 GpuChoice choose_gpu(DevicePreference preference, int local_rank, int local_size,
                      const BackendOptions& options);
 

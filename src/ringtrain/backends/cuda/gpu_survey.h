@@ -44,7 +44,7 @@ struct GpuDriver {
 
 /// What a machine has of NVIDIA's software and hardware.
 struct GpuSurvey {
-  /// Why the CUDA plugin could not be loaded, with the cure; all else is then empty.
+  /// Why the CUDA plugin could not be loaded, with the fix; all else is then empty.
   std::string plugin_problem;
   std::vector<GpuLibrary> libraries;  ///< The CUDA runtime comes first
   GpuDriver driver;
@@ -54,7 +54,7 @@ struct GpuSurvey {
 /// Loads the CUDA plugin and asks it. Needs no GPU and no driver.
 GpuSurvey survey_gpus();
 
-/// Why no GPU can be used, with the cure; empty if nothing is in the way.
+/// Why no GPU can be used, with the fix; empty if nothing is in the way.
 std::string survey_problem(const GpuSurvey& survey);
 /// The same for one of the cards.
 std::string card_problem(const GpuSurvey& survey, const GpuCard& card);

@@ -7,7 +7,7 @@
 namespace ringtrain {
 
 /// Loads RINGTRAIN_CUDA_PLUGIN, or else the plugin beside libringtrain_compute.so, for the rest of
-/// the process. Refuses with the cause and the cure if it cannot.
+/// the process. Refuses with the cause and the fix if it cannot.
 const CudaPlugin& load_cuda_plugin();
 
 /// False where the plugin would only find that there is no driver. Asking is far cheaper than

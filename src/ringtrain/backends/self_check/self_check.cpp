@@ -23,8 +23,8 @@ std::vector<float> floats_of(Backend& backend, const Tensor& tensor) {
 /// The elements that lie further from the reference's than `tolerance` of its largest; NaN does.
 int64_t count_wrong(std::span<const float> found, std::span<const float> expected,
                     double tolerance) {
-  const auto [least, most] = std::ranges::minmax(expected);
-  const double allowed = tolerance * std::max(-least, most);
+  const auto [lowest, highest] = std::ranges::minmax(expected);
+  const double allowed = tolerance * std::max(-lowest, highest);
   int64_t wrong = 0;
   for (size_t at = 0; at < found.size(); ++at) {
     wrong += std::abs(found[at] - expected[at]) <= allowed ? 0 : 1;

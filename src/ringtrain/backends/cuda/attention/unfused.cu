@@ -105,9 +105,9 @@ class PanelAttention {
 
   /// Of every row of one panel with every row of the other; in fp32, as the softmax needs.
   Tensor dot_products(const Tensor& left, const Tensor& right) const {
-    Tensor products = backend_.allocate(DType::fp32, {count_, left.shape()[1], right.shape()[1]});
-    blas_.multiply_each(plain(left), transposed(right), products);
-    return products;
+    Tensor result = backend_.allocate(DType::fp32, {count_, left.shape()[1], right.shape()[1]});
+    blas_.multiply_each(plain(left), transposed(right), result);
+    return result;
   }
 
   void multiply_into(Factor left, const Tensor& right, const Packed& to) const {
@@ -141,10 +141,10 @@ void in_panel_ranges(CudaBackend& backend, const Blas& blas, const Attention& op
       2 * queries * keys * (4 + element) + 3 * (queries + keys) * op.head_size() * element;
   // A grid's depth, which some batched GEMMs are bound by, less what rounding to a group may add.
   const int64_t largest_batch = 65536 - group_of(op);
-  const int64_t most =
+  const int64_t max_panels =
       std::clamp<int64_t>(static_cast<int64_t>(workspace_limit) / bytes, 1, largest_batch);
   // Ranges of equal size, which the allocator serves from the same blocks. None splits a group.
-  const int64_t size = round_up(divide_up(panels, divide_up(panels, most)), group_of(op));
+  const int64_t size = round_up(divide_up(panels, divide_up(panels, max_panels)), group_of(op));
   with_compute_type(op.key_value, [&]<class T>(T) {
     for (int64_t first = 0; first < panels; first += size) {
       body(PanelAttention<T>(backend, blas, op, first, std::min(size, panels - first)));

@@ -2,7 +2,7 @@
 
 #include "ringtrain/backends/cuda/kernels.cuh"
 
-/// The kernels around attention's batched products. A panel is one head of one sequence, padded
+/// The kernels around attention's batched GEMMs. A panel is one head of one sequence, padded
 /// with zeros to the same length as all others; a warp takes one of its rows.
 namespace ringtrain::cuda::unfused {
 

@@ -197,9 +197,9 @@ __device__ __forceinline__ void with_best_gemm(Body body) {
 /// own * streamed', for two tiles in shared memory.
 template <class Tiling, class T>
 __device__ __forceinline__ Scores<Tiling> dot_rows(const T* own, const T* streamed) {
-  Scores<Tiling> products;
-  with_best_gemm<Tiling>([&](auto gemm) { gemm.dot_rows(own, streamed, products); });
-  return products;
+  Scores<Tiling> scores;
+  with_best_gemm<Tiling>([&](auto gemm) { gemm.dot_rows(own, streamed, scores); });
+  return scores;
 }
 
 /// to += weights * streamed
