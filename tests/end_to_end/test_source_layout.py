@@ -82,6 +82,17 @@ def test_a_folder_includes_only_folders_before_it():
             assert other in NEEDS_NO_LIBRARIES, f"{path} includes {name}"
 
 
+def test_the_reference_page_names_every_public_layer_and_op():
+    headers = [LIBRARY / "nn/ops.h", *(LIBRARY / "nn/ops").glob("*.h")]
+    code = "".join(header.read_text() for header in headers)
+    code = re.sub(r"namespace detail \{.*?// namespace detail", "", code, flags=re.DOTALL)
+    ops = re.findall(r"^(?:inline )?(?:Variable|Loss|NormedSum) (\w+\()", code, re.MULTILINE)
+    layers = re.findall(r"^  (\w+)\(Parameters& ", (LIBRARY / "nn/layers.h").read_text(), re.M)
+    assert {"add(", "linear(", "GroupNorm"} <= {*ops, *layers}
+    page = (SOURCE / "docs/layers.md").read_text()
+    assert [name for name in ops + layers if name not in page] == []
+
+
 def test_each_library_stays_in_its_folder():
     for path, folder, name in includes(r"<(.*)>"):
         if path == LIBRARY / "mpi.h":  # Only programs that use MPI themselves include it.

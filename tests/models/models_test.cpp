@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "ringtrain/backends/cpu/cpu_backend.h"
+#include "ringtrain/device/forwarding_backend.h"
 #include "ringtrain/device/host_backend.h"
 #include "ringtrain/device/transfer.h"
 #include "ringtrain/models/workloads.h"
@@ -32,6 +33,31 @@ TEST(Workloads, HaveTheirPublishedSizes) {
   expect_size("mnist_cnn", 347146, 0.183);
   expect_size("transformer_small", 5778432, 36);
   expect_size("transformer_base", 60880896, 378);
+}
+
+TEST(Workloads, NeverMakeTheTapeCopyATensor) {
+  struct Counting : ForwardingBackend {
+    using ForwardingBackend::ForwardingBackend;
+    void copy(const Tensor& /*from*/, const Tensor& /*to*/, Stream stream) override {
+      if (stream == Stream::compute) ++copies;
+    }
+    void execute(const ops::Op& /*op*/) override {}
+    const DeviceInfo& info() const override { return unreadable; }
+
+    DeviceInfo unreadable{.host_memory = false};
+    int copies = 0;
+  };
+  for (const char* name : {"mnist_cnn", "transformer_small"}) {
+    const auto cpu = make_cpu_backend({});
+    Counting backend(*cpu);
+    const Workload& workload = workloads().at(name);
+    Replica replica(backend, model_for(workload), DType::bf16, 1);
+    RunningTotals totals(backend);
+    replica.learn(one_share(workload), 0, 1, totals);  // This also uploads the constants.
+    backend.copies = 0;
+    replica.learn(one_share(workload), 0, 1, totals);
+    EXPECT_EQ(backend.copies, 0) << name;
+  }
 }
 
 TEST(RaggedWorkload, HasLogNormalLengthsAndZipfIds) {
