@@ -18,6 +18,8 @@ if(failed)
     "(Debian: python3-pytest python3-h5py). Install them, or set -DRINGTRAIN_TESTS=OFF.")
 endif()
 
+add_custom_target(unit_tests)
+
 # ringtrain_add_gtest(NAME SOURCES ... [LIBRARIES ...] [LABEL unit])
 function(ringtrain_add_gtest name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" LABEL "SOURCES;LIBRARIES")
@@ -25,6 +27,9 @@ function(ringtrain_add_gtest name)
     set(arg_LABEL unit)
   endif()
   add_executable(${name} ${arg_SOURCES})
+  if(arg_LABEL STREQUAL unit)
+    add_dependencies(unit_tests ${name})
+  endif()
   # Optimising assertions takes longer than running them.
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE ringtrain_test_support GTest::gmock_main ${arg_LIBRARIES})
