@@ -61,12 +61,19 @@ TEST_F(Lines, AreTheSameHoweverTheyWereSaved) {
   }
 }
 
+TEST_F(Lines, TextMayBeginLikeASplitZipFile) {
+  EXPECT_THAT(read("PK001 is a flight\n"), ElementsAre("PK001 is a flight"));
+}
+
 TEST_F(Lines, WideEncodingsAreKnownWithoutAMark) {
   for (const char* encoding : {"UTF-16LE", "UTF-16BE", "UTF-32LE", "UTF-32BE"}) {
     EXPECT_THAT(read(encoded("two cats\r\nдве кошки\r\n", encoding)),
                 ElementsAre("two cats", "две кошки"));
     EXPECT_THAT(read(encoded("दो बिल्लियाँ\n两只猫\n", encoding)),
                 ElementsAre("दो बिल्लियाँ", "两只猫"));
+    // In the other byte order, U+3000 and U+4E00 look like Latin letters.
+    EXPECT_THAT(read(encoded("一一一一天一个人\n两只猫\n", encoding)),
+                ElementsAre("一一一一天一个人", "两只猫"));
   }
   for (const char* encoding : {"UTF-16LE", "UTF-16BE"}) {
     const std::string thai = "แมวสองตัวนอนอยู่บนเสื่อผืนเล็ก";  // ICU's detector alone misses this.

@@ -26,11 +26,10 @@ ArchiveReader::ArchiveReader(const Path& path)
   block_.resize(block_bytes);
 
   archive_.reset(archive_read_new());
-  for (const auto enable :
-       {archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
-        archive_read_support_filter_xz, archive_read_support_filter_zstd,
-        archive_read_support_format_tar, archive_read_support_format_zip_streamable,
-        archive_read_support_format_empty, archive_read_support_format_raw}) {
+  for (const auto enable : {archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
+                            archive_read_support_filter_xz, archive_read_support_filter_zstd,
+                            archive_read_support_format_tar, archive_read_support_format_empty,
+                            archive_read_support_format_raw}) {
     enable(archive_.get());
   }
   const auto supply = [](archive* /*reader*/, void* self, const void** bytes) -> la_ssize_t {

@@ -14,7 +14,7 @@ struct gzFile_s;
 
 namespace ringtrain {
 
-/// Reads a file through libarchive, which recognizes gzip, bzip2, xz, zstd, tar and zip by content.
+/// Reads a file through libarchive, which recognizes gzip, bzip2, xz, zstd and tar by content.
 /// A file that is not an archive has a single entry, its decompressed bytes, unless it is empty.
 class ArchiveReader {
  public:

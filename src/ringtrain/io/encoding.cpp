@@ -43,7 +43,8 @@ std::optional<std::string> detect_unicode(std::string_view head, int32_t min_con
 }
 
 /// ICU's detector knows UTF-16 without a byte-order mark only by Latin letters among its first 15
-/// characters, so it misses Russian or Thai. Every script has spaces or line ends, though.
+/// characters, so it misses Russian or Thai, and may reverse the bytes of Chinese. Every script has
+/// spaces or line ends, though.
 std::optional<std::string> detect_non_latin_utf16(std::string_view head) {
   for (const char* name : {"UTF-16LE", "UTF-16BE"}) {
     std::string text;
@@ -67,7 +68,9 @@ std::string encoding_of(std::string_view head, const std::string& given) {
   // A few characters of a multi-byte encoding such as GB18030 can also look like UTF-8.
   const bool is_multi_byte = !given.empty() && ucnv_getMaxCharSize(open_converter(given).get()) > 1;
   std::optional<std::string> detected = detect_unicode(head, is_multi_byte ? certain : likely);
-  if (!detected) detected = detect_non_latin_utf16(head);
+  if (!detected || detected->starts_with("UTF-16")) {
+    if (const auto by_separators = detect_non_latin_utf16(head)) detected = by_separators;
+  }
   if (given.empty()) return detected.value_or("UTF-8");
   // One flag covers several files, some of which may be Unicode, as the output of `decode` is. A
   // given Unicode encoding always wins, except that "UTF-16" leaves the byte order open.

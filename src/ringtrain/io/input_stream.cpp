@@ -1,19 +1,27 @@
 #include "ringtrain/io/input_stream.h"
 
+#include <utility>
+
 #include "ringtrain/core/error.h"
 
 namespace ringtrain {
 
 InputStream::InputStream(const Path& path) : reader_(path), is_empty_(!reader_.next_entry()) {
   if (const auto format = reader_.archive_format()) {
-    refuse(name(), " is an archive or an Office document (", *format,
-           "). Unpack it, or save it as plain text, and give that file.");
+    refuse(name(), " is an archive (", *format, "). Unpack it, and give the file that it holds.");
   }
 }
 
 size_t InputStream::read(std::span<uint8_t> buffer) {
   if (is_empty_) return 0;
   const size_t count = reader_.read(buffer);
+  // libarchive's zip reader is no help here, because it also claims text that starts with "PK00".
+  const std::string_view bytes(reinterpret_cast<const char*>(buffer.data()), count);
+  if (std::exchange(is_at_start_, false) && bytes.starts_with("PK\3\4")) {
+    refuse(name(),
+           " is a zip archive or an Office document. Unpack it, or save it as plain text, and give "
+           "that file.");
+  }
   checksum_.add(buffer.data(), count);
   return count;
 }

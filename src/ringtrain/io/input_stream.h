@@ -22,6 +22,7 @@ class InputStream {
  private:
   ArchiveReader reader_;
   bool is_empty_;
+  bool is_at_start_ = true;
   Checksum checksum_;
 };
 
