@@ -59,12 +59,18 @@ def test_bf16_matches_the_cpu(train, on_cpu, model, order):
 def test_the_residual_example_matches_the_cpu(train, on_cpu, tmp_path):
     ignore = shutil.ignore_patterns(".*", "deep_cnn*")
     folder = shutil.copytree(SOURCE / "examples/usr_dir", tmp_path / "usr", ignore=ignore)
-    for precision, tolerance in ("fp32", FP32), ("bf16", BF16):
-        flags = [f"--usr_dir={folder}", f"--precision={precision}"]
-        expected = on_cpu("small_resnet", *flags, learning_rate_constant=0.01)
-        for order in ORDERS:
-            options = {"ranks": 2, "env": emulator(order), "learning_rate_constant": 0.01}
-            agree(train(*flags, model="small_resnet", **options), expected, tolerance)
+    usr, bf16 = f"--usr_dir={folder}", "--precision=bf16"
+    exact = on_cpu("small_resnet", usr, learning_rate_constant=0.01)
+
+    def error_of(run):
+        return np.linalg.norm(run.weights(8) - exact.weights(8))
+
+    # In bf16 some ReLUs and maxima flip on each device, so both are measured against fp32.
+    error_on_cpu = error_of(on_cpu("small_resnet", usr, bf16, learning_rate_constant=0.01))
+    for order in ORDERS:
+        options = {"ranks": 2, "env": emulator(order), "learning_rate_constant": 0.01}
+        agree(train(usr, model="small_resnet", **options), exact)
+        assert error_of(train(usr, bf16, model="small_resnet", **options)) < 1.5 * error_on_cpu
 
 
 @pytest.mark.parametrize("order", ORDERS)
