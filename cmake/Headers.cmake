@@ -5,6 +5,7 @@ set(ringtrain_source_headers "${PROJECT_SOURCE_DIR}/src/ringtrain")
 # The three headers that users include, and those that declare the documented names.
 file(GLOB op_headers CONFIGURE_DEPENDS RELATIVE "${ringtrain_source_headers}"
   "${ringtrain_source_headers}/nn/ops/*.h")
+list(REMOVE_ITEM op_headers nn/ops/forward.h)
 set(RINGTRAIN_PUBLIC_HEADERS
   collectives.h mpi.h training.h
   cli/program.h

@@ -184,15 +184,39 @@ TEST_F(Composition, AMistakeNamesTheOpOrTheLayerAndTheShapes) {
       trying([](Net& net, Tape& tape, V x) { return concatenate(tape, {x, net.conv(tape, x)}); }),
       fails("concatenate:", "last axis"));
   EXPECT_THAT(trying([](Net&, Tape& tape, V x) { return max_pool(tape, x, 5); }),
-              fails("window of 5", "[8, 4, 4, 1]"));
+              fails("max_pool:", "window of 5", "[8, 4, 4, 1]"));
   EXPECT_THAT(trying([](Net&, Tape& tape, V x) { return average_pool(tape, x, 0); }),
-              fails("stride 0"));
+              fails("average_pool:", "stride 0"));
   EXPECT_THAT(trying([](Net&, Tape& tape, V x) { return global_average_pool(tape, flatten(x)); }),
               fails("4 axes"));
   EXPECT_THAT(trying([](Net& net, Tape& tape, V x) {
                 return net.conv.pooled(tape, x, Activation::relu, 0);
               }),
               fails("window of 0"));
+}
+
+TEST_F(Composition, HeadsThatDoNotFitAreRefusedByTheLayersName) {
+  Parameters parameters;
+  for (const int64_t heads : {0, 3, 1}) {
+    EXPECT_THAT([&] { MultiHeadAttention(parameters, "self", 8, heads, 1, 2); },
+                refuses("self", "multiple of the heads"));
+  }
+}
+
+TEST_F(Composition, TextWithAnUntiedOutputLayerCountsItsSequences) {
+  struct Untied final : Model {
+    Loss forward(Tape& tape, const Batch& any) override {
+      const auto& batch = std::get<TextBatch>(any);
+      return softmax_cross_entropy(tape, head(tape, embedding.embed(tape, batch.targets, 0)),
+                                   batch.labels);
+    }
+
+    TiedEmbedding embedding{parameters(), "embedding", 5, 4};
+    Dense head{parameters(), "head", 4, 5};
+  };
+  Replica text(*backend, std::make_unique<Untied>(), DType::bf16, 1);
+  text.evaluate(TextExamples{.ids = {0, 1}, .targets = {{3, 1, 4, 2, 1}, {0, 2, 5}}}, totals);
+  EXPECT_EQ(totals.take().sequences, 2);
 }
 
 TEST_F(Composition, ALabelBeyondTheLogitsIsAnErrorEvenWhereTheHostCannotReadIt) {

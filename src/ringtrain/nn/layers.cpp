@@ -28,6 +28,17 @@ Parameter* bias_for(Parameters& parameters, const std::string& name, int64_t siz
   return wanted ? &parameters.declare(name + "/bias", {size}, Initializer::constant(0)) : nullptr;
 }
 
+int64_t checked_heads(const std::string& name, int64_t width, int64_t heads,
+                      int64_t key_value_heads) {
+  if (heads < 1 || width % heads != 0 || key_value_heads < 0 ||
+      (key_value_heads > 0 && heads % key_value_heads != 0)) {
+    refuse(name, " has a width of ", width, ", ", heads, " heads and ", key_value_heads,
+           " key-value heads. Make the width a multiple of the heads, and the heads a multiple of "
+           "the key-value heads.");
+  }
+  return heads;
+}
+
 Dense key_value_layer(Parameters& parameters, const std::string& name, int64_t width,
                       int64_t key_width, double initializer_gain) {
   // This gives the variance that keys and values would have as two separate matrices.
@@ -94,7 +105,7 @@ Variable ResidualStream::normed(const LayerNorm& norm) {
 MultiHeadAttention::MultiHeadAttention(Parameters& parameters, const std::string& name,
                                        int64_t width, int64_t heads, double initializer_gain,
                                        int64_t key_value_heads)
-    : heads_(heads),
+    : heads_(checked_heads(name, width, heads, key_value_heads)),
       key_value_heads_(key_value_heads),
       query_(parameters, name + "/query", width, width, {false, initializer_gain}),
       key_value_(key_value_layer(parameters, name + "/key_value", width,

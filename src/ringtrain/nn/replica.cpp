@@ -37,7 +37,7 @@ void Replica::learn(const Examples& examples, int64_t step, int64_t global_count
     if (parameter.pending_uses == 0) parameter.add_zero_gradient(backend_);
   }
   tape.backward(after_backward_op);
-  // Last, so that a micro-batch that is retried after an exception does not count twice.
+  // Last, so that a call that throws counts nothing.
   if (loss.scores) totals.add(loss);
 }
 
@@ -61,9 +61,16 @@ std::unique_ptr<Decoder> Replica::start_decoding(const TokenSequences& inputs) {
 Loss Replica::forward(Tape& tape, const Examples& examples, int64_t step) {
   if (std::visit([](const auto& kind) { return kind.ids.empty(); }, examples)) return {};
   const ProfilerRange range(backend_, "forward");
-  Loss loss = model_->forward(tape, loader_.load(examples, step));
+  const Batch batch = loader_.load(examples, step);
+  Loss loss = model_->forward(tape, batch);
   require(static_cast<bool>(loss.scores),
           "the model's forward() must return the result of a loss op");
+  // The metrics of text need its sequences, which a loss op is not given.
+  const auto* text = std::get_if<TextBatch>(&batch);
+  if (text != nullptr && loss.labels.raw() == text->labels.raw() &&
+      loss.labels.shape() == text->labels.shape()) {
+    loss.sequences = text->targets.sequences;
+  }
   return loss;
 }
 

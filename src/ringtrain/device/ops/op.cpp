@@ -5,11 +5,17 @@
 namespace ringtrain::ops {
 
 const char* Op::name() const {
-  return visit([](const auto& operands) { return operands.name; });
+  return visit([](const auto& operands) -> const char* {
+    if constexpr (requires { operands.name(); }) {
+      return operands.name();
+    } else {
+      return operands.name;
+    }
+  });
 }
 
 void Op::validate(bool host_memory) const {
-  visit([&](const auto& operands) { operands.validate(OperandCheck(operands.name, host_memory)); });
+  visit([&](const auto& operands) { operands.validate(OperandCheck(name(), host_memory)); });
 }
 
 }  // namespace ringtrain::ops

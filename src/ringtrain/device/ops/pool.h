@@ -11,7 +11,6 @@ namespace ringtrain::ops {
 struct Pool {
   enum class Kind : uint8_t { max, average };
 
-  static constexpr auto name = "pool";
   Kind kind = Kind::max;
   Tensor input;  ///< T [images, height, width, channels]
   int64_t window_height = 2;
@@ -19,6 +18,8 @@ struct Pool {
   int64_t stride = 2;   ///< On both axes
   int64_t padding = 0;  ///< On every side. It is never the maximum, and is zero in a mean.
   Tensor output;        ///< T [images, out height, out width, channels]
+
+  const char* name() const { return kind == Kind::max ? "max_pool" : "average_pool"; }
 
   Shape output_shape() const {
     const auto places = [&](size_t axis, int64_t window) {
@@ -48,10 +49,13 @@ struct Pool {
 
 /// A window's gradient goes to its first maximum in row-major order, or to all its pixels alike.
 struct PoolBackward {
-  static constexpr auto name = "pool_backward";
   Pool forward;  ///< Needs no output
   Tensor output_gradient;
   Destination input_gradient;
+
+  const char* name() const {
+    return forward.kind == Pool::Kind::max ? "max_pool_backward" : "average_pool_backward";
+  }
 
   void validate(const auto& check) const {
     forward.validate_inputs(check);

@@ -22,7 +22,7 @@ Variable run_forward(Tape& tape, Operands& op, DType dtype, const Shape& shape) 
 /// For an op whose output's shape follows from its inputs, but only if those are valid.
 template <class Operands>
 Shape output_shape_of(const Operands& op) {
-  op.validate_inputs(ops::OperandCheck(op.name, /*host_memory=*/false));
+  op.validate_inputs(ops::OperandCheck(ops::Op(op).name(), /*host_memory=*/false));
   return op.output_shape();
 }
 
