@@ -1,4 +1,5 @@
 #include <numeric>
+#include <utility>
 
 #include "conformance/checks.h"
 #include "conformance/finite_differences.h"
@@ -128,6 +129,97 @@ void check_tally(Backend& backend) {
   }
 }
 
+using LossKind = ElementwiseLoss::Kind;
+
+struct TargetOptions {
+  float smoothing = 0;
+  float gradient_scale = 0;  ///< Without a gradient, the op gives the values instead.
+  Draw input;
+  double largest = 0;  ///< No input's magnitude is greater
+  Draw targets;        ///< From 0 to 1
+  Placement placement = Placement::whole;
+};
+
+ElementwiseLoss stage_elementwise_loss(Stage& stage, LossKind kind, DType compute,
+                                       const Shape& shape, const TargetOptions& options) {
+  const bool training = options.gradient_scale != 0;
+  // A value minus its target may cancel, and then keeps the absolute error of the two.
+  const double error = summing(0, kind == LossKind::squared_error ? options.largest : 1).absolute;
+  const double slope_error = 2 * error * options.gradient_scale / shape.columns();
+  return {.kind = kind,
+          .input = stage.input("input", compute, shape, options.input),
+          .targets = stage.input("targets", DType::fp32, shape, options.targets),
+          .smoothing = options.smoothing,
+          .gradient_scale = options.gradient_scale,
+          .gradient = training ? stage.output("gradient", compute, shape, {slope_error}) : Tensor(),
+          .values = training ? Tensor() : stage.output("values", DType::fp32, shape, summing(0)),
+          .scores = stage.output("scores", DType::fp32, {shape.rows(), TargetScore::fields},
+                                 Tolerance{error} + summing_positive(shape.columns()))};
+}
+
+void check_elementwise_loss(Backend& backend, DType compute, LossKind kind) {
+  const Draw binary = steps(0, 1, 2);
+  const Draw soft = steps(0, 0.125, 9);
+  const std::vector<TargetOptions> variants{
+      {0, 0.37F, spread(2), 4, binary},
+      {0.1F, 1, spread(2), 4, soft, Placement::slice},
+      {0, 0, steps(-1, 0.5, 5), 1, soft, Placement::slice},  // On the thresholds
+      {0, 1, spread(500), 900, soft},                        // exp() of these overflows.
+      {0, 0, spread(500), 900, binary},
+  };
+  for (const Shape& shape : {Shape{0, 3}, Shape{1, 1}, Shape{300, 1}, Shape{13, 10}, Shape{6, 48},
+                             Shape{131, 67}, Shape{3, 4099}}) {
+    for (const TargetOptions& options : variants) {
+      const std::string what = concat("elementwise_loss of ", shape, ", smoothing ",
+                                      options.smoothing, ", inputs up to ", options.largest);
+      compare(backend, what, options.placement, [&](Stage& stage) {
+        stage.backend().run(stage_elementwise_loss(stage, kind, compute, shape, options));
+      });
+    }
+  }
+}
+
+void differentiate_elementwise_loss(Backend& backend, LossKind kind) {
+  constexpr float scale = 3;
+  const Shape shape{4, 6};
+  Stage stage(backend);
+  ElementwiseLoss op = stage_elementwise_loss(stage, kind, DType::fp32, shape,
+                                              {0.2F, scale, spread(), 2, steps(0, 0.25, 5)});
+  backend.run(op);
+  const Tensor gradient = std::exchange(op.gradient, {});
+  std::vector<double> objectives(op.scores.elements());
+  for (int64_t row = 0; row < shape.rows(); ++row) objectives[row * TargetScore::fields] = scale;
+  require_slopes(stage, op.name, {{"the input", op.input, gradient}}, [&] {
+    backend.run(op);
+    return weighted_sum(stage, op.scores, objectives);
+  });
+}
+
+void check_tally_targets(Backend& backend) {
+  // Three sums and three counts, of which so many are zero that some rows match exactly.
+  const Draw scores = [](RandomStream& random, int64_t index) -> double {
+    return index % TargetScore::fields < 3 ? 4 * random.uniform() : random.below(3);
+  };
+  for (const int64_t rows : {0, 1, 613}) {
+    compare(backend, concat("tally_targets of ", rows, " rows"), Placement::slice,
+            [&](Stage& stage) {
+              stage.backend().run(TallyTargets{
+                  .scores = stage.input("scores", DType::fp32, {rows, TargetScore::fields}, scores),
+                  .outputs = 7,
+                  .totals = stage.state("totals", DType::fp64, {Totals::fields},
+                                        summing_positive(rows), steps(1, 1, 9))});
+            });
+  }
+}
+
+void add_elementwise_loss_cases(Cases& cases, const std::string& name, LossKind kind) {
+  add_in_both_precisions(cases, name, [=](Backend& backend, DType compute) {
+    check_elementwise_loss(backend, compute, kind);
+  });
+  cases.push_back({name + "_finite_differences",
+                   [=](Backend& backend) { differentiate_elementwise_loss(backend, kind); }});
+}
+
 }  // namespace
 
 void add_loss_cases(Cases& cases) {
@@ -135,6 +227,9 @@ void add_loss_cases(Cases& cases) {
   cases.push_back(
       {"softmax_cross_entropy_finite_differences", differentiate_softmax_cross_entropy});
   cases.push_back({"tally", check_tally});
+  add_elementwise_loss_cases(cases, "mean_squared_error", LossKind::squared_error);
+  add_elementwise_loss_cases(cases, "binary_cross_entropy", LossKind::binary_cross_entropy);
+  cases.push_back({"tally_targets", check_tally_targets});
 }
 
 }  // namespace ringtrain::conformance

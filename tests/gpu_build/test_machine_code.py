@@ -23,6 +23,7 @@ SCALAR_KERNELS = {
     "sum_blocks": "one block adds up a few partial sums",
     "find_step": "one block reads a few sums per row of a matrix",
     "tally_rows": "one block reads a label and three scores per row",
+    "tally_target_rows": "one block reads six scores per row",
     "count_digits": "it sorts indices, one per row",
     "place_by_digit": "it sorts indices, one per row",
 }

@@ -104,6 +104,10 @@ OpCost cost(const Attention& op, const AttentionGradients& gradients) {
 
 OpCost cost(const FillZero& op) { return moving(op.output); }
 OpCost cost(const Tally& op) { return moving(op.scores, op.labels); }
+OpCost cost(const ElementwiseLoss& op) {
+  return moving(op.input, op.targets, op.gradient, op.values, op.scores);
+}
+OpCost cost(const TallyTargets& op) { return moving(op.scores); }
 OpCost cost(const BestClasses& op) { return moving(op.logits, op.output); }
 OpCost cost(const GatherRows& op) { return moving(op.indices, in_place(op.output)); }
 OpCost cost(const GuardUpdate& op) { return moving(op.sum_of_squares, in_place(op.guard)); }

@@ -36,12 +36,20 @@ struct Totals {
   double count = 0;
   double objective = 0;
   double cross_entropy = 0;
-  double correct = 0;       ///< Rank 0
+  double correct = 0;       ///< Rank 0, or every label of a multi-label row is right
   double correct_top5 = 0;  ///< Rank below 5
   double sequences = 0;
   double correct_sequences = 0;  ///< Every labelled row is correct
 
-  static constexpr int64_t fields = 7;
+  // Only mean_squared_error and binary_cross_entropy add to these. They are sums over elements.
+  double targets = 0;
+  double squared_error = 0;
+  double absolute_error = 0;
+  double true_positives = 0;
+  double false_positives = 0;
+  double false_negatives = 0;
+
+  static constexpr int64_t fields = 13;
 };
 
 /// Decides on the device whether and how far a step goes, so the host need not wait to know.

@@ -2,6 +2,7 @@
 
 #include "ringtrain/backends/cpu/floats.h"
 #include "ringtrain/backends/cpu/kernels.h"
+#include "ringtrain/device/loss_terms.h"
 
 namespace ringtrain::cpu {
 namespace {
@@ -83,8 +84,42 @@ void tally(CpuBackend& /*cpu*/, const Tally& op) {
   }
 }
 
+void elementwise_loss(CpuBackend& cpu, const ElementwiseLoss& op) {
+  const int64_t outputs = op.input.columns();
+  const float factor = op.gradient_scale / outputs;
+  const Floats input(op.input);
+  const float* targets = op.targets.data<float>();
+  float* values = op.values.data<float>();
+  auto* scores = reinterpret_cast<TargetScore*>(op.scores.data<float>());
+  Team(cpu.resources(), {op.input.rows(), outputs, 2 * outputs}).run([&](const Part& part) {
+    float* gradient = part.scratch + outputs;
+    for (int64_t row = part.begin; row < part.end; ++row) {
+      const int64_t offset = row * outputs;
+      const float* given = input.read(offset, outputs, part.scratch);
+      TargetScore sums;
+      for (int64_t at = 0; at < outputs; ++at) {
+        const LossTerm term = loss_term(op.kind, given[at], targets[offset + at], op.smoothing);
+        add_term(sums, term, targets[offset + at]);
+        gradient[at] = factor * term.slope;
+        if (values != nullptr) values[offset + at] = term.value;
+      }
+      sums.objective /= outputs;
+      scores[row] = sums;
+      if (op.gradient) Floats(op.gradient).copy_in(offset, outputs, gradient);
+    }
+  });
+}
+
+void tally_targets(CpuBackend& /*cpu*/, const TallyTargets& op) {
+  const auto* scores = reinterpret_cast<const TargetScore*>(op.scores.data<float>());
+  Totals& totals = *reinterpret_cast<Totals*>(op.totals.data<double>());
+  for (int64_t row = 0; row < op.scores.rows(); ++row) add_row(totals, scores[row], op.outputs);
+}
+
 }  // namespace
 
-void add_loss_kernels(Kernels& kernels) { kernels.add(softmax_cross_entropy, tally); }
+void add_loss_kernels(Kernels& kernels) {
+  kernels.add(softmax_cross_entropy, tally, elementwise_loss, tally_targets);
+}
 
 }  // namespace ringtrain::cpu

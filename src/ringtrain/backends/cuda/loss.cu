@@ -10,11 +10,15 @@
 //
 // The second pass replaces the logits with their gradient, so the largest tensor of a step exists
 // only once. It walks the row backwards, because the end of the row is most likely still in cache.
+//
+// Squared error and binary cross-entropy also give a row to a group, but need only one pass,
+// because the gradient of an output does not depend on the other outputs.
 
 #include <cfloat>
 
 #include "ringtrain/backends/cuda/cuda_backend.h"
 #include "ringtrain/backends/cuda/groups.cuh"
+#include "ringtrain/device/loss_terms.h"
 
 namespace ringtrain::cuda {
 namespace {
@@ -163,6 +167,60 @@ RINGTRAIN_KERNEL tally_rows(const RowScore* scores, const int32_t* labels, int64
   add_from_block(totals->correct_sequences, part.correct_sequences);
 }
 
+template <class T>
+RINGTRAIN_LARGE_KERNEL score_targets(ElementwiseLoss::Kind kind, const T* input,
+                                     const float* targets, int64_t rows, int outputs,
+                                     float smoothing, float gradient_factor, T* gradient,
+                                     float* values, TargetScore* scores, Groups groups,
+                                     Access access) {
+  constexpr int size = chunk_size<T>;
+  const int64_t row = groups.index();
+  const int64_t offset = row * outputs;
+  TargetScore sums;
+  // A group without a row still takes part in the reductions.
+  groups.for_each_chunk<size>(access, row < rows ? outputs : 0, [&](const Chunk<size>& chunk) {
+    const Pack<T, size> given = chunk.load(input + offset);
+    const Pack<float, size> wanted = chunk.load(targets + offset);
+    float slopes[size];
+    float predicted[size];
+#pragma unroll
+    for (int i = 0; i < size; ++i) {
+      const LossTerm term = loss_term(kind, given[i], wanted[i], smoothing);
+      if (chunk.has(i)) add_term(sums, term, wanted[i]);
+      slopes[i] = gradient_factor * term.slope;
+      predicted[i] = term.value;
+    }
+    if (gradient != nullptr) chunk.store(gradient + offset, slopes);
+    if (values != nullptr) chunk.store(values + offset, predicted);
+  });
+  const auto total = [&](float part) { return groups.reduce(part, Sum{}); };
+  const TargetScore score{total(sums.objective) / static_cast<float>(outputs),
+                          total(sums.squared_error),
+                          total(sums.absolute_error),
+                          total(sums.true_positives),
+                          total(sums.false_positives),
+                          total(sums.false_negatives)};
+  if (row < rows && groups.member() == 0) scores[row] = score;
+}
+
+// One block, as in tally_rows.
+RINGTRAIN_KERNEL tally_target_rows(const TargetScore* scores, int64_t rows, int64_t outputs,
+                                   Totals* totals) {
+  Totals part;
+  for (int64_t row = thread_in_block(); row < rows; row += block_threads) {
+    add_row(part, scores[row], outputs);
+  }
+  add_from_block(totals->count, part.count);
+  add_from_block(totals->objective, part.objective);
+  add_from_block(totals->correct, part.correct);
+  add_from_block(totals->targets, part.targets);
+  add_from_block(totals->squared_error, part.squared_error);
+  add_from_block(totals->absolute_error, part.absolute_error);
+  add_from_block(totals->true_positives, part.true_positives);
+  add_from_block(totals->false_positives, part.false_positives);
+  add_from_block(totals->false_negatives, part.false_negatives);
+}
+
 RowScore* scores_in(const Tensor& scores) {
   return reinterpret_cast<RowScore*>(scores.data<float>());
 }
@@ -187,8 +245,29 @@ void tally(CudaBackend& gpu, const Tally& op) {
       reinterpret_cast<Totals*>(op.totals.data<double>()));
 }
 
+void elementwise_loss(CudaBackend& gpu, const ElementwiseLoss& op) {
+  const int64_t rows = op.input.rows();
+  const int outputs = as_int(op.input.columns());
+  with_compute_type(op.input, [&]<class T>(T) {
+    const Groups groups(divide_up(outputs, chunk_size<T>));
+    run(score_targets<T>, groups.one_per(rows), gpu.compute_stream(), op.kind,
+        elements_of<T>(op.input), op.targets.data<float>(), rows, outputs, op.smoothing,
+        op.gradient_scale / static_cast<float>(outputs), elements_of<T>(op.gradient),
+        op.values.data<float>(), reinterpret_cast<TargetScore*>(op.scores.data<float>()), groups,
+        access_of(gpu));
+  });
+}
+
+void tally_targets(CudaBackend& gpu, const TallyTargets& op) {
+  run(tally_target_rows, block_per(1), gpu.compute_stream(),
+      reinterpret_cast<const TargetScore*>(op.scores.data<float>()), op.scores.rows(), op.outputs,
+      reinterpret_cast<Totals*>(op.totals.data<double>()));
+}
+
 }  // namespace
 
-void add_loss_kernels(Kernels& kernels) { kernels.add(softmax_cross_entropy, tally); }
+void add_loss_kernels(Kernels& kernels) {
+  kernels.add(softmax_cross_entropy, tally, elementwise_loss, tally_targets);
+}
 
 }  // namespace ringtrain::cuda

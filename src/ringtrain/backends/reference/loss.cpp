@@ -68,8 +68,58 @@ void tally(const Tally& op) {
   }
 }
 
+double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
+
+void elementwise_loss(const ElementwiseLoss& op) {
+  const bool squared = op.kind == ElementwiseLoss::Kind::squared_error;
+  const int64_t outputs = op.input.columns();
+  const Matrix input(op.input);
+  const Matrix targets(op.targets);
+  Matrix scores(op.scores.shape());
+  Matrix gradient(op.input.shape());
+  Matrix values(op.input.shape());
+  for (int64_t at = 0; at < input.size(); ++at) {
+    const int64_t row = at / outputs;
+    const double x = input[at];
+    const double t = (1.0 - op.smoothing) * targets[at] + op.smoothing / 2.0;
+    const double loss = squared ? (x - t) * (x - t) : t * softplus(-x) + (1 - t) * softplus(x);
+    values[at] = squared ? x : 1 / (1 + std::exp(-x));
+    gradient[at] = op.gradient_scale * (squared ? 2.0 : 1.0) * (values[at] - t) / outputs;
+    const double error = values[at] - targets[at];
+    const bool positive = x > (squared ? 0.5 : 0);
+    const bool wanted = targets[at] > 0.5;
+    scores(row, 0) += loss / outputs;
+    scores(row, 1) += error * error;
+    scores(row, 2) += std::abs(error);
+    scores(row, 3) += positive && wanted ? 1 : 0;
+    scores(row, 4) += positive && !wanted ? 1 : 0;
+    scores(row, 5) += !positive && wanted ? 1 : 0;
+  }
+  scores.store({op.scores});
+  gradient.store({op.gradient});
+  values.store({op.values});
+}
+
+void tally_targets(const TallyTargets& op) {
+  const auto* scores = static_cast<const TargetScore*>(op.scores.raw());
+  Totals& totals = *static_cast<Totals*>(op.totals.raw());
+  for (const TargetScore& score : std::span(scores, op.scores.rows())) {
+    totals.count += 1;
+    totals.objective += score.objective;
+    totals.correct += score.false_positives == 0 && score.false_negatives == 0 ? 1 : 0;
+    totals.targets += static_cast<double>(op.outputs);
+    totals.squared_error += score.squared_error;
+    totals.absolute_error += score.absolute_error;
+    totals.true_positives += score.true_positives;
+    totals.false_positives += score.false_positives;
+    totals.false_negatives += score.false_negatives;
+  }
+}
+
 }  // namespace
 
-void add_loss_kernels(Kernels& kernels) { kernels.add(softmax_cross_entropy, tally); }
+void add_loss_kernels(Kernels& kernels) {
+  kernels.add(softmax_cross_entropy, tally, elementwise_loss, tally_targets);
+}
 
 }  // namespace ringtrain::reference

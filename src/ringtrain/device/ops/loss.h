@@ -63,6 +63,60 @@ struct Tally {
   }
 };
 
-using LossOps = List<SoftmaxCrossEntropy, BestClasses, Tally>;
+/// What ElementwiseLoss finds for one row. A value or a target is positive if it is above 0.5.
+struct TargetScore {
+  float objective = 0;       ///< The mean of the outputs' losses
+  float squared_error = 0;   ///< The sum of (value - target)^2
+  float absolute_error = 0;  ///< The sum of |value - target|
+  float true_positives = 0;
+  float false_positives = 0;
+  float false_negatives = 0;
+
+  static constexpr int64_t fields = 6;
+};
+
+/// A loss that compares each output x with a target of its own. With
+/// t = (1 - smoothing) * target + smoothing / 2:
+///
+///   squared_error:         value = x,           loss = (value - t)^2
+///   binary_cross_entropy:  value = sigmoid(x),  loss = -t log(value) - (1 - t) log(1 - value)
+struct ElementwiseLoss {
+  static constexpr auto name = "elementwise_loss";
+  enum class Kind : uint8_t { squared_error, binary_cross_entropy };
+
+  Kind kind = Kind::squared_error;
+  Tensor input;    ///< T [rows, outputs]
+  Tensor targets;  ///< fp32 [rows, outputs]
+  float smoothing = 0;
+  float gradient_scale = 0;
+  Tensor gradient;  ///< T [rows, outputs], or absent: gradient_scale times the objective's gradient
+  Tensor values;    ///< fp32 [rows, outputs], or absent
+  Tensor scores;    ///< fp32 [rows, TargetScore::fields]
+
+  void validate(const auto& check) const {
+    check.axes("input", input, 2);
+    const DType compute = check.compute_type("input", input);
+    check.that(input.columns() >= 1, "the input ", input.shape(), " has no outputs");
+    check.tensor("targets", targets, DType::fp32, input.shape());
+    check.optional("gradient", gradient, compute, input.shape());
+    check.optional("values", values, DType::fp32, input.shape());
+    check.tensor("scores", scores, DType::fp32, {input.rows(), TargetScore::fields});
+  }
+};
+
+/// Adds the scores of an ElementwiseLoss to running totals.
+struct TallyTargets {
+  static constexpr auto name = "tally_targets";
+  Tensor scores;        ///< fp32 [rows, TargetScore::fields]
+  int64_t outputs = 0;  ///< Per row
+  Tensor totals;        ///< fp64 [Totals::fields]
+
+  void validate(const auto& check) const {
+    check.tensor("scores", scores, DType::fp32, {scores.rows(), TargetScore::fields});
+    check.flat("totals", totals, DType::fp64, Totals::fields);
+  }
+};
+
+using LossOps = List<SoftmaxCrossEntropy, BestClasses, Tally, ElementwiseLoss, TallyTargets>;
 
 }  // namespace ringtrain::ops
