@@ -24,7 +24,7 @@ class DeepCnn final : public Model {
     x = second_.pooled(tape, x, Activation::relu, /*window=*/2);
     x = hidden_(tape, flatten(x), Activation::relu, tape.dropout(dropout_, batch.row_keys));
     x = narrow_(tape, x, Activation::silu);
-    return softmax_cross_entropy(tape, logits_(tape, x), batch.labels);
+    return image_loss(tape, logits_(tape, x), batch);
   }
 
  private:

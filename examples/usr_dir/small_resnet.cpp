@@ -57,7 +57,7 @@ class SmallResnet final : public Model {
     x = max_pool(tape, fine_(tape, x), /*window=*/2);
     x = global_average_pool(tape, last_(tape, coarse_(tape, x)));
     x = dropout(tape, x, tape.dropout(dropout_, batch.row_keys));
-    return softmax_cross_entropy(tape, logits_(tape, x), batch.labels, smoothing_);
+    return image_loss(tape, logits_(tape, x), batch, smoothing_);
   }
 
  private:

@@ -108,7 +108,8 @@ void check_random_graphs(Backend& backend, DType compute) {
   }
   if (compute != DType::fp32) return;
   std::vector<std::string> features = RandomGraph::op_names();
-  features.insert(features.end(), {"reused layer", "two losses"});
+  features.insert(features.end(),
+                  {"reused layer", "two losses", "mean_squared_error", "binary_cross_entropy"});
   for (const std::string& feature : features) {
     require(listings.find('\n' + feature) != std::string::npos, "no graph has ", feature);
   }

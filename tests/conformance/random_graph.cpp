@@ -340,6 +340,7 @@ class RandomGraph::Program {
     holds_values_ = builder.coin();
     has_second_loss_ = builder.between(0, 3) == 0;
     builder.listing += has_second_loss_ ? "\ntwo losses" : "";
+    draw_target_loss();
 
     // Zero biases would put ReLUs right on their kinks.
     for (Parameter& parameter : builder.parameters.all()) {
@@ -369,14 +370,15 @@ class RandomGraph::Program {
     if (embedding_ && logits.value.columns() == builder.values[0].shape.columns()) {
       losses.push_back(embedding_->loss(tape, logits, std::get<TextBatch>(batch), 0.1F));
     }
-    losses.push_back(softmax_cross_entropy(tape, std::move(logits), labels));
+    if (target_loss_ != nullptr) losses.push_back(target_loss_(tape, logits, targets_));
+    if (has_class_loss_) losses.push_back(softmax_cross_entropy(tape, std::move(logits), labels));
     if (backward) tape.backward({});
     require(read_all(pass.values, backward) == before, "a value was overwritten while it was held");
 
     double objective = 0;
     for (const Loss& loss : losses) {
       const std::vector<float> scores = read_floats(backend, loss.scores);
-      for (size_t row = 0; row < scores.size(); row += 3) objective += scores[row];
+      for (size_t at = 0; at < scores.size(); at += loss.scores.columns()) objective += scores[at];
     }
     return objective;
   }
@@ -385,6 +387,25 @@ class RandomGraph::Program {
   Backend& backend;
 
  private:
+  /// Half of the graphs get a loss on float targets, before the one on classes or in its place.
+  void draw_target_loss() {
+    if (builder.coin()) return;
+    if (builder.coin()) {
+      builder.listing += "\nmean_squared_error";
+      target_loss_ = mean_squared_error<>;
+    } else {
+      builder.listing += "\nbinary_cross_entropy";
+      target_loss_ = [](Tape& tape, Variable logits, const Tensor& targets) {
+        return binary_cross_entropy(tape, std::move(logits), targets, 0.1F);
+      };
+    }
+    has_class_loss_ = builder.coin();
+    const Shape& shape = builder.values.back().shape;
+    std::vector<float> targets(shape.elements());
+    for (float& target : targets) target = static_cast<float>(builder.between(0, 4)) / 4;
+    targets_ = to_device(backend, targets, shape);
+  }
+
   /// Gives the pass its first value, and returns the labels.
   Tensor start(Pass& pass, const Batch& batch) {
     if (const auto* images = std::get_if<ImageBatch>(&batch)) {
@@ -413,6 +434,9 @@ class RandomGraph::Program {
   std::optional<TiedEmbedding> embedding_;
   bool holds_values_ = false;
   bool has_second_loss_ = false;
+  bool has_class_loss_ = true;
+  Loss (*target_loss_)(Tape&, Variable, const Tensor&) = nullptr;
+  Tensor targets_;
 };
 
 RandomGraph::RandomGraph(uint64_t seed, bool smooth, Backend& backend, DType compute)

@@ -1,1 +1,2 @@
-ringtrain_add_gtest(nn_tests SOURCES composition_test.cpp fusion_test.cpp schedule_test.cpp tape_test.cpp)
+ringtrain_add_gtest(nn_tests
+  SOURCES composition_test.cpp fusion_test.cpp loss_test.cpp schedule_test.cpp tape_test.cpp)

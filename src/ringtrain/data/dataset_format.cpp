@@ -1,6 +1,7 @@
 #include "ringtrain/data/dataset_format.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ringtrain/core/error.h"
 #include "ringtrain/io/checksum.h"
@@ -16,7 +17,27 @@ std::optional<std::string> outside(const char* kind, const std::vector<int32_t>&
   return concat("the ", kind, ' ', *found, " is outside ", least, " to ", end - 1);
 }
 
+std::optional<std::string> invalid_target(const ImageExamples& images) {
+  const bool multi_label = images.features.target_kind == TargetKind::multi_label;
+  for (const float target : images.targets) {
+    if (!std::isfinite(target)) return concat("the target ", target, " is not finite");
+    if (multi_label && (target < 0 || target > 1)) {
+      return concat("the multi-label target ", target, " is outside 0 to 1");
+    }
+  }
+  return std::nullopt;
+}
+
+/// Zero for classes.
+int64_t targets_per_image(const ImageFeatures& features) {
+  return features.target_kind == TargetKind::classes ? 0 : features.classes;
+}
+
 }  // namespace
+
+int64_t dataset_version_for(const Features& features) {
+  return target_kind_of(features) == TargetKind::classes ? 1 : 2;
+}
 
 void write_features(Hdf5File& file, const Features& features) {
   if (const auto* image = std::get_if<ImageFeatures>(&features)) {
@@ -26,6 +47,9 @@ void write_features(Hdf5File& file, const Features& features) {
     file.set_integer("channels", image->channels);
     file.set_integer("classes", image->classes);
     if (image->floats) file.set_integer("floats", 1);
+    if (image->target_kind != TargetKind::classes) {
+      file.set_text("target_kind", name_of(image->target_kind));
+    }
   } else {
     const auto& text = std::get<TextFeatures>(features);
     file.set_text("kind", "text");
@@ -36,10 +60,20 @@ void write_features(Hdf5File& file, const Features& features) {
 
 Features read_features(const Hdf5File& file) {
   if (file.text("kind") == "image") {
-    return ImageFeatures{file.integer("height"), file.integer("width"), file.integer("channels"),
-                         file.integer("classes"), file.has_attribute("floats")};
+    ImageFeatures image{file.integer("height"), file.integer("width"), file.integer("channels"),
+                        file.integer("classes"), file.has_attribute("floats")};
+    if (file.has_attribute("target_kind")) {
+      image.target_kind = target_kind_named(file.text("target_kind"));
+    }
+    return image;
   }
   return TextFeatures{file.integer("vocabulary_size"), file.integer("has_inputs") != 0};
+}
+
+TargetKind target_kind_named(const std::string& name) {
+  const auto* found = std::ranges::find(target_kind_names, name);
+  if (found == target_kind_names.end()) refuse("'", name, "' is not a kind of targets.");
+  return static_cast<TargetKind>(found - target_kind_names.begin());
 }
 
 std::optional<std::string> fault_in(const Features& features) {
@@ -60,7 +94,9 @@ std::optional<std::string> fault_in(const Features& features) {
 
 int64_t block_size_for(const Features& features) {
   const auto* image = std::get_if<ImageFeatures>(&features);
-  return image ? std::clamp<int64_t>((256 << 10) / bytes_per_image(*image), 1, 1024) : 1024;
+  if (image == nullptr) return 1024;
+  const int64_t bytes = bytes_per_image(*image) + 4 * targets_per_image(*image);
+  return std::clamp<int64_t>((256 << 10) / bytes, 1, 1024);
 }
 
 int64_t bytes_per_image(const ImageFeatures& features) {
@@ -68,10 +104,16 @@ int64_t bytes_per_image(const ImageFeatures& features) {
 }
 
 Tensor pixels_of(const ImageExamples& images) {
-  const auto& [height, width, channels, classes, floats] = images.features;
+  const ImageFeatures& image = images.features;
   return as_array(images.pixels)
-      .view_bytes(0, floats ? DType::fp32 : DType::uint8,
-                  {std::ssize(images.labels), height, width, channels});
+      .view_bytes(0, image.floats ? DType::fp32 : DType::uint8,
+                  {targets_of(images).rows.rows(), image.height, image.width, image.channels});
+}
+
+TargetArray targets_of(const ImageExamples& images) {
+  const int64_t each = targets_per_image(images.features);
+  if (each == 0) return {"labels", as_array(images.labels)};
+  return {"targets", as_array(images.targets).reshaped({std::ssize(images.targets) / each, each})};
 }
 
 Examples no_examples(const Features& features) {
@@ -81,6 +123,7 @@ Examples no_examples(const Features& features) {
 
 std::optional<std::string> fault_in(const Examples& block, const Features& features) {
   if (const auto* images = std::get_if<ImageExamples>(&block)) {
+    if (auto fault = invalid_target(*images)) return fault;
     return outside("label", images->labels, 0, images->features.classes);
   }
   const auto& text = std::get<TextExamples>(block);
@@ -95,7 +138,7 @@ int64_t checksum_of(const Examples& block) {
     (sum.add(vectors.data(), as_array(vectors).bytes()), ...);
   };
   if (const auto* images = std::get_if<ImageExamples>(&block)) {
-    add(images->pixels, images->labels);
+    add(images->pixels, images->labels, images->targets);
   } else {
     const auto& [ids, inputs, targets] = std::get<TextExamples>(block);
     add(inputs.offsets, inputs.tokens, targets.offsets, targets.tokens);

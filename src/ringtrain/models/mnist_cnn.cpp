@@ -33,13 +33,14 @@ class MnistCnn final : public Model {
     const auto& batch = std::get<ImageBatch>(any);
     Variable x = conv_.pooled(tape, {batch.images}, Activation::relu, /*window=*/2);
     x = hidden_(tape, flatten(x), Activation::relu);
-    return softmax_cross_entropy(tape, logits_(tape, x), batch.labels);
+    return image_loss(tape, logits_(tape, x), batch);
   }
 
   double flops(const Examples& examples) const override {
-    const auto& [height, width, channels, classes, floats] = config_.image;
-    const int64_t conv = (height - 2) * (width - 2) * 9 * channels * config_.filters;
-    const int64_t dense = (config_.pooled_features() + classes) * config_.hidden;
+    const ImageFeatures& image = config_.image;
+    const int64_t conv =
+        (image.height - 2) * (image.width - 2) * 9 * image.channels * config_.filters;
+    const int64_t dense = (config_.pooled_features() + image.classes) * config_.hidden;
     // The images need no gradient, which spares the convolution one of its three products.
     return static_cast<double>(std::get<ImageExamples>(examples).ids.size()) *
            static_cast<double>(4 * conv + 6 * dense);

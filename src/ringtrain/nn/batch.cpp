@@ -25,6 +25,19 @@ Tensor bounded(const Tensor& uploaded, const std::vector<int32_t>& indices) {
   return indices.empty() ? uploaded : uploaded.with_max_value(std::ranges::max(indices));
 }
 
+void check_targets(const ImageExamples& examples) {
+  const ImageFeatures& features = examples.features;
+  if (features.target_kind == TargetKind::classes) {
+    require(examples.targets.empty(),
+            "the examples have targets, but their features.target_kind is classes. Set it to "
+            "TargetKind::regression or TargetKind::multi_label.");
+    return;
+  }
+  require(std::ssize(examples.targets) == std::ssize(examples.ids) * features.classes, "there are ",
+          examples.targets.size(), " targets for ", examples.ids.size(), " images. Give ",
+          features.classes, " per image, as features.classes says.");
+}
+
 // The host's side of a PackedText.
 struct TextRows {
   TextRows(const TokenSequences& text, const std::vector<int64_t>& examples, uint64_t key,
@@ -67,6 +80,7 @@ Batch BatchLoader::load(const Examples& examples, int64_t step) {
 }
 
 ImageBatch BatchLoader::load_kind(const ImageExamples& examples, int64_t step) {
+  check_targets(examples);
   std::vector<int64_t> row_keys;
   row_keys.reserve(examples.ids.size());
   for (const int64_t id : examples.ids) row_keys.push_back(row_key(dropout_key_, step, id, 0));
@@ -74,12 +88,19 @@ ImageBatch BatchLoader::load_kind(const ImageExamples& examples, int64_t step) {
   const Shape shape{std::ssize(examples.ids), features.height, features.width, features.channels};
   const Tensor pixels =
       as_array(examples.pixels).view_bytes(0, features.floats ? DType::fp32 : DType::uint8, shape);
-  const auto sent =
-      uploader_.upload(std::array{pixels, as_array(examples.labels), as_array(row_keys)});
+  const bool has_labels = features.target_kind == TargetKind::classes;
+  const Tensor wanted = has_labels
+                            ? as_array(examples.labels)
+                            : as_array(examples.targets).reshaped({shape.rows(), features.classes});
+  const auto sent = uploader_.upload(std::array{pixels, wanted, as_array(row_keys)});
 
   const Tensor images = backend_.allocate(compute_, shape);
   backend_.convert(sent[0].reshaped(shape), features.floats ? 1 : 1 / 255.0F, {images});
-  return {.images = images, .labels = bounded(sent[1], examples.labels), .row_keys = sent[2]};
+  return {.images = images,
+          .labels = has_labels ? bounded(sent[1], examples.labels) : Tensor(),
+          .row_keys = sent[2],
+          .targets = has_labels ? Tensor() : sent[1],
+          .target_kind = features.target_kind};
 }
 
 TextBatch BatchLoader::load_kind(const TextExamples& examples, int64_t step) {

@@ -11,9 +11,11 @@ namespace ringtrain {
 constexpr int64_t row_multiple = 16;
 
 struct ImageBatch {
-  Tensor images;  ///< [images, height, width, channels] in the compute type
-  Tensor labels;
+  Tensor images;    ///< [images, height, width, channels] in the compute type
+  Tensor labels;    ///< int32 [images] for classes, and otherwise absent
   Tensor row_keys;  ///< For Dropout
+  Tensor targets;   ///< fp32 [images, outputs] for the other kinds, and absent for classes
+  TargetKind target_kind = TargetKind::classes;
 };
 
 /// Sequences laid end to end, one row per token, and then a few padding rows.

@@ -3,6 +3,7 @@
 #include "ringtrain/nn/batch.h"
 #include "ringtrain/nn/loss.h"
 #include "ringtrain/nn/ops/elementwise.h"
+#include "ringtrain/nn/ops/loss.h"
 #include "ringtrain/nn/ops/norm.h"
 #include "ringtrain/nn/ops/pool.h"
 
@@ -53,13 +54,8 @@ Variable attention(Tape& tape, const Variable& query, const Variable& key_value,
                    const AttentionPattern& pattern, int64_t heads, const Dropout& dropout,
                    int64_t key_value_heads = 0);
 
-/// `classes` defaults to all columns. If nothing else can read the logits, as when they come
-/// straight from a layer, their memory is reused for their gradient.
-Loss softmax_cross_entropy(Tape& tape, Variable logits, const Tensor& labels, float smoothing = 0,
-                           int64_t classes = 0);
-
-/// The same loss of linear(input, weight), for a large vocabulary. It takes a block of rows at a
-/// time through the forward and the backward ops, so the logits are never held whole.
+/// softmax_cross_entropy of linear(input, weight), for a large vocabulary. It takes a block of rows
+/// at a time through the forward and the backward ops, so the logits are never held whole.
 Loss linear_cross_entropy(Tape& tape, const Variable& input, Parameter& weight,
                           const Tensor& labels, float smoothing = 0);
 

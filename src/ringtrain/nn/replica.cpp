@@ -6,6 +6,7 @@
 namespace ringtrain {
 
 void RunningTotals::add(const Loss& loss) {
+  if (loss.outputs > 0) return backend_.run(ops::TallyTargets{loss.scores, loss.outputs, sums_});
   backend_.run(ops::Tally{loss.scores, loss.labels, loss.sequences, sums_});
 }
 
@@ -42,14 +43,19 @@ void Replica::learn(const Examples& examples, int64_t step, int64_t global_count
 }
 
 std::vector<int32_t> Replica::evaluate(const Examples& examples, RunningTotals& totals) {
+  return predict(examples, totals).classes;
+}
+
+Predictions Replica::predict(const Examples& examples, RunningTotals& totals) {
   Tape tape(backend_, compute_, 0);
   const Loss loss = forward(tape, examples, 0);
   if (loss.scores) totals.add(loss);
+  if (loss.values) return {.values = to_host<float>(backend_, loss.values)};
   if (!loss.predictions) return {};
   std::vector<int32_t> classes = to_host<int32_t>(backend_, loss.predictions);
   if (const auto* text = std::get_if<TextExamples>(&examples))
     classes.resize(text->targets.tokens.size());
-  return classes;
+  return {.classes = std::move(classes)};
 }
 
 std::unique_ptr<Decoder> Replica::start_decoding(const TokenSequences& inputs) {

@@ -19,6 +19,12 @@ class RunningTotals {
   Tensor sums_;
 };
 
+/// What a model predicts for some examples. Its loss decides which of the two is filled.
+struct Predictions {
+  std::vector<int32_t> classes;  ///< The best class for each image or target token
+  std::vector<float> values;     ///< [example, output]: regression values, or labels' probabilities
+};
+
 /// A model on one device. It knows nothing of other ranks.
 class Replica {
  public:
@@ -36,7 +42,9 @@ class Replica {
              const std::function<void()>& after_backward_op = {});
   /// Gives the best class for each image or target token.
   std::vector<int32_t> evaluate(const Examples& examples, RunningTotals& totals);
-  /// A language model has no inputs. The decoder lasts until the next call of any of these three.
+  /// The same for any kind of targets.
+  Predictions predict(const Examples& examples, RunningTotals& totals);
+  /// A language model has no inputs. The decoder lasts until the next call of any of these four.
   std::unique_ptr<Decoder> start_decoding(const TokenSequences& inputs);
 
  private:
