@@ -1,5 +1,6 @@
 #include "ringtrain/data/dataset.h"
 
+#include <cmath>
 #include <numeric>
 
 #include "data/saved_files.h"
@@ -158,9 +159,41 @@ TEST_F(StoredDataset, MissingForeignAndNewerFilesAreRefusedByName) {
   EXPECT_THAT([&] { open(); }, refuses("toy.h5 is not a ringtrain data set"));
   Hdf5File file = Hdf5File::create(path);
   file.set_text("format", dataset_format);
-  file.set_integer("version", 2);
+  file.set_integer("version", 3);
   file.close();
-  EXPECT_THAT([&] { open(); }, refuses("format version 2", "newer ringtrain"));
+  EXPECT_THAT([&] { open(); }, refuses("format version 3", "newer ringtrain"));
+}
+
+TEST_F(StoredDataset, FloatTargetsComeBackFromEveryBlock) {
+  const ImageFeatures features{1, 1, 1, 2, /*floats=*/true, TargetKind::regression};
+  DatasetWriter writer(path);
+  writer.start(features);
+  for (int id = 0; id <= 2500; ++id) {
+    const auto value = static_cast<float>(id);
+    writer.add_image(id < 2500 ? SplitName::train : SplitName::dev, std::array{value},
+                     std::array{value / 2, -value});
+  }
+  writer.commit();
+  const auto images =
+      std::get<ImageExamples>(open().train->read(std::vector<int64_t>{2499, 3, 1024}));
+  EXPECT_EQ(images.features, features);
+  EXPECT_THAT(images.targets, ElementsAre(1249.5, -2499, 1.5, -3, 512, -1024));
+  EXPECT_THAT(images.labels, ElementsAre());
+}
+
+TEST_F(StoredDataset, TargetsThatDoNotFitTheFeaturesAreRefused) {
+  const auto add = [&](TargetKind kind, const auto& targets) {
+    DatasetWriter writer(path);
+    writer.start(ImageFeatures{1, 1, 1, 2, false, kind});
+    writer.add_image(SplitName::dev, std::vector<uint8_t>{7}, targets);
+  };
+  using Floats = std::vector<float>;
+  EXPECT_THAT([&] { add(TargetKind::classes, Floats{0, 1}); }, fails("target_kind is classes"));
+  EXPECT_THAT([&] { add(TargetKind::regression, 1); }, fails("adds a class label"));
+  EXPECT_THAT([&] { add(TargetKind::regression, Floats{1}); }, fails("1 target. Give 2"));
+  EXPECT_THAT([&] { add(TargetKind::regression, Floats{1, NAN}); },
+              refuses("dev example 0", "not finite"));
+  EXPECT_THAT([&] { add(TargetKind::multi_label, Floats{1, 2}); }, refuses("2 is outside 0 to 1"));
 }
 
 TEST_F(StoredDataset, BadExamplesLeaveTheOldFileAndNothingElse) {

@@ -12,6 +12,7 @@ LABELS = np.arange(120) % 3
 IMAGES = np.random.default_rng(0).integers(0, 60, (120, 9, 3), np.uint8).repeat(4, axis=2)
 IMAGES[np.arange(120), 3 * LABELS] = 255
 COLOURS = np.stack([IMAGES, IMAGES // 2, IMAGES // 3], axis=3)
+TAGS = LABELS[:, None] > np.arange(-1, 2)
 
 
 @pytest.fixture
@@ -102,7 +103,10 @@ def test_a_second_file_is_the_dev_set(generate, tmp_path):
         ({"images": IMAGES, "labels": LABELS[1:]}, "Give each image one label"),
         ({"images": IMAGES, "labels": LABELS - 1}, "label 0 is -1"),
         ({"images": IMAGES, "labels": LABELS.astype("S1")}, "not numbers"),
-        ({"images": IMAGES, "labels": np.ones((120, 2))}, "not one-hot"),
+        ({"images": IMAGES, "labels": np.where(LABELS == 2, np.nan, 0.5)}, "row 2 has nan"),
+        ({"images": IMAGES, "labels": np.where(TAGS, 0.5, -np.inf)}, "row 0 has -inf"),
+        ({"images": IMAGES, "labels": np.where(LABELS == 1, 1e60, 0.5)}, "row 1 has 1e+60"),
+        (both_splits(IMAGES, TAGS) | {"test/labels": TAGS[:7, 1:]}, "the same columns"),
         (
             {"images": np.where(LABELS[:, None, None] == 2, np.nan, IMAGES), "labels": LABELS},
             "image 2",
@@ -114,3 +118,48 @@ def test_a_second_file_is_the_dev_set(generate, tmp_path):
 def test_what_cannot_be_used_is_refused_with_the_cause(generate, tmp_path, arrays, cause):
     assert cause in generate(arrays, status=2)
     assert [path.name for path in tmp_path.iterdir()] == ["own.h5"]
+
+
+@pytest.mark.parametrize(
+    ("targets", "flag", "kind"),
+    [
+        (LABELS / 4, "auto", "regression"),
+        (TAGS * LABELS[:, None], "auto", "regression"),
+        (TAGS, "auto", "multi_label"),
+        (TAGS.astype("f2"), "auto", "multi_label"),
+        (LABELS - 1, "regression", "regression"),
+        (LABELS % 2, "multi_label", "multi_label"),
+        (np.eye(3)[LABELS], "multi_label", "multi_label"),
+        (TAGS / 4, "multi_label", "multi_label"),
+    ],
+)
+def test_float_and_multi_label_targets_are_stored_exactly(generate, tmp_path, targets, flag, kind):
+    said = generate(both_splits(IMAGES, targets), f"--target_kind={flag}")
+    assert (f"chose --target_kind={kind}" in said) == (flag == "auto")
+    with h5py.File(tmp_path / "image_hdf5.h5") as file:
+        assert (file.attrs["version"], np.bytes_(file.attrs["target_kind"])) == (2, kind.encode())
+        wanted = targets.reshape(120, -1).astype("f4")
+        np.testing.assert_array_equal(file["train/targets"][()], wanted, strict=True)
+
+
+def test_the_dev_set_counts_in_the_choice_of_the_kind(generate):
+    said = generate(both_splits(IMAGES, np.eye(3)[LABELS]) | {"test/labels": TAGS[:7]})
+    assert "multi_label, because every value is 0 or 1, and row 1 of test/labels" in " ".join(
+        said.split()
+    )
+
+
+@pytest.mark.parametrize(
+    ("labels", "kind", "cause"),
+    [
+        (np.ones((120, 2)), "classes", "not one-hot"),
+        (LABELS / 2, "classes", "label 1 is 0.5"),
+        (LABELS, "multi_label", "row 2 has 2"),
+    ],
+)
+def test_labels_that_are_not_of_the_given_kind_are_refused(generate, labels, kind, cause):
+    assert cause in generate(both_splits(IMAGES, labels), f"--target_kind={kind}", status=2)
+
+
+def test_large_targets_get_a_warning(generate):
+    assert "the targets reach 200.5" in generate(both_splits(IMAGES, LABELS * 100 + 0.5))

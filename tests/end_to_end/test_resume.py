@@ -179,8 +179,22 @@ def test_file_locks_are_not_needed(images, code):
     assert unlocked.steps_saved() == [1, 2]
 
 
-def test_version_1_files_open_and_resume(tmp_path):
-    released = shutil.copytree(SOURCE / "tests" / "formats" / "version-1", tmp_path / "released")
+def test_class_labels_are_still_written_in_version_1(images, data_dir):
+    run = images()
+    run.train("--train_steps=1")
+    sample = SOURCE / "tests/formats/version-1/image_mnist/checkpoint-3.h5"
+    with h5py.File(run.checkpoint()) as new, h5py.File(sample) as old:
+        assert new.attrs["format_version"] == 1
+        now, then = (json.loads(file["settings"][()].tobytes()) for file in (new, old))
+    assert now["features"] == then["features"] | {"floats": False}
+    assert now["unreported_totals"] == then["unreported_totals"]
+    with h5py.File(data_dir / "image_mnist.h5") as new, h5py.File(f"{sample.parent}.h5") as old:
+        assert (new.attrs["version"], list(new.attrs)) == (1, list(old.attrs))
+
+
+@pytest.mark.parametrize("samples", ["version-1", "version-2/regression", "version-2/multi_label"])
+def test_stored_files_open_and_resume(tmp_path, samples):
+    released = shutil.copytree(SOURCE / "tests" / "formats" / samples, tmp_path / "released")
     expected = json.loads((released / "expected.json").read_text())
     for problem, then in expected.items():
         flags = [f"--problem={problem}", f"--model={then['model']}", f"--data_dir={released}"]

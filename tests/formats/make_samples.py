@@ -2,6 +2,8 @@
 
 A released version's folder is never changed. Every later release must open its data sets, give its
 evaluations, and go on from its checkpoints with the same batches and losses.
+
+A file gets the oldest version that can hold it, so main() lists what each version added.
 """
 
 import json
@@ -13,7 +15,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
 from support.programs import ringtrain  # noqa: E402
-from support.training import Run, write_mnist, write_translations  # noqa: E402
+from support.training import Run, write_mnist, write_targets, write_translations  # noqa: E402
 
 CNN = "num_filters=1,hidden_size=4,batch_size=3"
 TRANSFORMER = (
@@ -22,31 +24,42 @@ TRANSFORMER = (
 )
 
 
-def main(name):
-    samples = HERE / name
-    samples.mkdir()
+def write_samples(samples, scratch, runs):
+    samples.mkdir(parents=True)
     expected = {}
+    for problem, model, hparams, raw in runs:
+        flags = [f"--problem={problem}", f"--data_dir={scratch}"]
+        shutil.copy(ringtrain("datagen", *flags, *raw).stdout.strip(), samples)
+        run = Run(scratch / samples.name / problem, [*flags, f"--model={model}"], hparams)
+        run.train("--train_steps=3")
+        (samples / problem).mkdir()
+        shutil.copy(run.checkpoint(), samples / problem)
+        run.train("--train_steps=8", "--log_step_count_steps=1")
+        expected[problem] = {
+            "model": model,
+            "hparams": hparams,
+            "eval": run.metrics("eval")[0],
+            "next_losses": run.losses()[1:],
+        }
+    (samples / "expected.json").write_text(json.dumps(expected, indent=2) + "\n")
+
+
+def main(name):
     # Checkpoints record the data's folder, which should say nothing of whose machine this is.
     with tempfile.TemporaryDirectory(dir="/tmp", prefix="samples-") as scratch_name:
         scratch = Path(scratch_name)
-        for problem, model, hparams, raw in (
-            ("image_mnist", "mnist_cnn", CNN, [f"--tmp_dir={write_mnist(scratch, 10, 4)}"]),
-            ("translate_text", "transformer", TRANSFORMER, write_translations(scratch, 20, 4)),
-        ):
-            flags = [f"--problem={problem}", f"--data_dir={scratch}"]
-            shutil.copy(ringtrain("datagen", *flags, *raw).stdout.strip(), samples)
-            run = Run(scratch / problem, [*flags, f"--model={model}"], hparams)
-            run.train("--train_steps=3")
-            (samples / problem).mkdir()
-            shutil.copy(run.checkpoint(), samples / problem)
-            run.train("--train_steps=8", "--log_step_count_steps=1")
-            expected[problem] = {
-                "model": model,
-                "hparams": hparams,
-                "eval": run.metrics("eval")[0],
-                "next_losses": run.losses()[1:],
-            }
-    (samples / "expected.json").write_text(json.dumps(expected, indent=2) + "\n")
+        if name == "version-1":
+            runs = [
+                ("image_mnist", "mnist_cnn", CNN, [f"--tmp_dir={write_mnist(scratch, 10, 4)}"]),
+                ("translate_text", "transformer", TRANSFORMER, write_translations(scratch, 20, 4)),
+            ]
+            write_samples(HERE / name, scratch, runs)
+        elif name == "version-2":
+            for kind in ("regression", "multi_label"):
+                raw = [f"--train_images={write_targets(scratch / 'own.h5', kind, 10, 4)}"]
+                write_samples(HERE / name / kind, scratch, [("image_hdf5", "mnist_cnn", CNN, raw)])
+        else:
+            sys.exit(f"There are no samples for {name}. Add them to main().")
 
 
 if __name__ == "__main__":

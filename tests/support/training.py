@@ -40,6 +40,19 @@ def write_mnist(folder, train=500, test=100, seed=0):
     return folder
 
 
+def write_targets(path, kind, train=200, dev=47):
+    """An HDF5 file of 8x8 images in which three bands' brightness gives three targets."""
+    draws = np.random.default_rng(0)
+    with h5py.File(path, "w") as file:
+        for split, count in (("train", train), ("dev", dev)):
+            bands = draws.random((count, 3))
+            images = draws.integers(32, size=(count, 8, 8), dtype=np.uint8)
+            images[:, 1:7] += (200 * bands).astype(np.uint8).repeat(2, axis=1)[..., None]
+            file[f"{split}/images"] = images
+            file[f"{split}/targets"] = bands > 0.6 if kind == "multi_label" else bands * [1, 2, -1]
+    return path
+
+
 def write_translations(folder, train=60, dev=10):
     """Numbers in English and German. Gives the flags for datagen."""
     folder.mkdir(parents=True, exist_ok=True)

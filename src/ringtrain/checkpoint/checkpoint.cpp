@@ -12,7 +12,7 @@
 namespace ringtrain {
 namespace {
 
-constexpr int64_t format_version = 1;
+constexpr int64_t format_version = 2;  ///< The newest that this release reads
 constexpr const char* format_name = "ringtrain checkpoint";
 
 struct NamedArray {
@@ -79,7 +79,8 @@ void check_fit(const Hdf5File& file, const std::vector<NamedArray>& arrays,
 Hdf5File begin_checkpoint(const Path& path, const RunState& state, const std::string& vocabulary) {
   Hdf5File file = Hdf5File::create(path);
   file.set_text("format", format_name);
-  file.set_integer("format_version", format_version);
+  // Only what an older release would misread gets the newer version.
+  file.set_integer("format_version", target_kind_of(state.features) == TargetKind::classes ? 1 : 2);
   file.set_text("ringtrain_version", std::string(version()));
   file.set_integer("step", state.step);
   file.write_bytes("settings", state.json());

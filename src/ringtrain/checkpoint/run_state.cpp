@@ -1,23 +1,29 @@
 #include "ringtrain/checkpoint/run_state.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "ringtrain/core/error.h"
+#include "ringtrain/data/dataset_format.h"
 #include "ringtrain/io/json.h"
 
 namespace ringtrain {
 namespace {
 
 using TotalsArray = std::array<double, Totals::fields>;
+constexpr size_t totals_in_version_1 = 7;
 
 Json features_json(const Features& features) {
   if (const auto* image = std::get_if<ImageFeatures>(&features)) {
-    return {{"height", image->height},
-            {"width", image->width},
-            {"channels", image->channels},
-            {"classes", image->classes},
-            {"floats", image->floats}};
+    Json json{{"height", image->height},
+              {"width", image->width},
+              {"channels", image->channels},
+              {"classes", image->classes},
+              {"floats", image->floats}};
+    if (image->target_kind != TargetKind::classes)
+      json["target_kind"] = name_of(image->target_kind);
+    return json;
   }
   const auto& text = std::get<TextFeatures>(features);
   return {{"vocabulary_size", text.vocabulary_size}, {"has_inputs", text.has_inputs}};
@@ -25,8 +31,10 @@ Json features_json(const Features& features) {
 
 Features features_from(const Json& json) {
   if (json.contains("classes")) {
-    return ImageFeatures{json.at("height"), json.at("width"), json.at("channels"),
-                         json.at("classes"), json.value("floats", false)};
+    return ImageFeatures{
+        json.at("height"),           json.at("width"),
+        json.at("channels"),         json.at("classes"),
+        json.value("floats", false), target_kind_named(json.value("target_kind", "classes"))};
   }
   return TextFeatures{json.at("vocabulary_size"), json.at("has_inputs")};
 }
@@ -37,9 +45,15 @@ HParams hparams_from(const Json& json) {
   return HParams(std::move(values));
 }
 
+Json totals_json(const Totals& totals) {
+  const auto fields = std::bit_cast<TotalsArray>(totals);
+  const size_t count = totals.targets > 0 ? fields.size() : totals_in_version_1;
+  return std::vector(fields.begin(), fields.begin() + count);
+}
+
 Totals totals_from(const Json& json) {
   TotalsArray fields{};
-  for (size_t i = 0; i < fields.size(); ++i) {
+  for (size_t i = 0; i < std::clamp(json.size(), totals_in_version_1, fields.size()); ++i) {
     // JSON has no NaN, which is what a skipped step leaves in the loss.
     fields[i] = json.at(i).is_null() ? NAN : json.at(i).get<double>();
   }
@@ -65,7 +79,7 @@ std::string RunState::json() const {
                   {"step", step},
                   {"epoch", position.epoch},
                   {"epoch_offset", position.offset},
-                  {"unreported_totals", std::bit_cast<TotalsArray>(unreported)}});
+                  {"unreported_totals", totals_json(unreported)}});
 }
 
 RunState RunState::from_json(const std::string& text) {

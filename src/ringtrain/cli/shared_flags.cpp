@@ -57,6 +57,13 @@ void add_raw_data_flags(Flags& flags, DatagenSettings& settings) {
             "For image_hdf5: HDF5 file of images and labels to train on");
   flags.add("dev_images", settings.dev_images, "For image_hdf5: HDF5 file to evaluate on")
       .by_default("images held out from --train_images");
+  flags.add_choice<std::optional<TargetKind>>(
+      "target_kind", settings.target_kind,
+      {{"auto", std::nullopt},
+       {"classes", TargetKind::classes},
+       {"multi_label", TargetKind::multi_label},
+       {"regression", TargetKind::regression}},
+      "For image_hdf5: what the labels mean; auto decides from their values");
 }
 
 void add_device_flags(Flags& flags, DeviceSettings& settings, const char* default_precision) {
@@ -179,7 +186,7 @@ void add_evaluation_flags(Flags& flags, TrainSettings& settings, bool& evaluates
   flags.add("eval_early_stopping_metric_delta", rule.delta, 0,
             "A change must be larger than this to count as an improvement");
   flags.add({.name = "eval_early_stopping_metric_minimize",
-             .default_text = "true only for the loss",
+             .default_text = "true only for loss, rmse and mae",
              .help = "Whether a lower value of the metric is better",
              .assign =
                  [&](const std::string& text) {
@@ -270,9 +277,9 @@ TrainSettings parse_train_flags(const Arguments& arguments) {
     }
     settings.device.device = DevicePreference::cpu;
   }
-  for (const char* name :
-       {"download", "mirror", "vocab_size", "train_source", "train_target", "dev_source",
-        "dev_target", "train_text", "dev_text", "train_images", "dev_images", "encoding"}) {
+  for (const char* name : {"download", "mirror", "vocab_size", "train_source", "train_target",
+                           "dev_source", "dev_target", "train_text", "dev_text", "train_images",
+                           "dev_images", "encoding", "target_kind"}) {
     if (flags.was_given(name) && !settings.generate_data) {
       refuse("--", name, " has no effect without --generate_data. Add that, or leave it out.");
     }

@@ -43,8 +43,7 @@ class StoredSplit final : public Split {
         prefix_(name + '/'),
         features_(features),
         block_size_(block_size_for(features)),
-        size_(is_text() ? file_->type_of(prefix_ + "targets/offsets").shape.rows() - 1
-                        : file_->type_of(prefix_ + "labels").shape.rows()),
+        size_(stored_size()),
         checksums_(file_->read_vector<int64_t>(prefix_ + "checksums")),
         length_counts_(file_->read_vector<int64_t>(prefix_ + "length_counts")) {
     if (size_ < 0 || divide_up(size_, block_size_) != std::ssize(checksums_)) {
@@ -84,18 +83,30 @@ class StoredSplit final : public Split {
 
  private:
   bool is_text() const { return std::holds_alternative<TextFeatures>(features_); }
+  bool has_labels() const { return target_kind_of(features_) == TargetKind::classes; }
   bool has_inputs() const { return is_text() && std::get<TextFeatures>(features_).has_inputs; }
+
+  int64_t stored_size() const {
+    if (is_text()) return file_->type_of(prefix_ + "targets/offsets").shape.rows() - 1;
+    const char* name = targets_of({std::get<ImageFeatures>(features_)}).name;
+    return file_->type_of(prefix_ + name).shape.rows();
+  }
 
   ImageExamples gather_images(std::span<const int64_t> ids) {
     ImageExamples images{std::get<ImageFeatures>(features_), {ids.begin(), ids.end()}};
     const int64_t bytes = bytes_per_image(images.features);
     images.pixels.reserve(ids.size() * bytes);
-    images.labels.reserve(ids.size());
+    const int64_t outputs = images.features.classes;
     for (const int64_t id : ids) {
       const auto& block = std::get<ImageExamples>(block_with(id));
       const auto pixels = block.pixels.begin() + id % block_size_ * bytes;
       images.pixels.insert(images.pixels.end(), pixels, pixels + bytes);
-      images.labels.push_back(block.labels[id % block_size_]);
+      if (has_labels()) {
+        images.labels.push_back(block.labels[id % block_size_]);
+      } else {
+        const auto targets = block.targets.begin() + id % block_size_ * outputs;
+        images.targets.insert(images.targets.end(), targets, targets + outputs);
+      }
     }
     return images;
   }
@@ -130,9 +141,11 @@ class StoredSplit final : public Split {
     Examples block = no_examples(features_);
     if (auto* images = std::get_if<ImageExamples>(&block)) {
       images->pixels.resize(count * bytes_per_image(images->features));
-      images->labels.resize(count);
+      images->labels.resize(has_labels() ? count : 0);
+      images->targets.resize(has_labels() ? 0 : count * images->features.classes);
       file_->read_rows(prefix_ + "images", first, pixels_of(*images));
-      file_->read_rows(prefix_ + "labels", first, as_array(images->labels));
+      const TargetArray targets = targets_of(*images);
+      file_->read_rows(prefix_ + targets.name, first, targets.rows);
     } else {
       auto& text = std::get<TextExamples>(block);
       if (has_inputs()) text.inputs = read_sequences("inputs", first, count);

@@ -9,15 +9,20 @@
 /// What the writer and the reader of data sets agree on. docs/data.md shows the layout.
 namespace ringtrain {
 
-constexpr int64_t dataset_version = 1;
+constexpr int64_t dataset_version = 2;  ///< The newest that this release reads
 constexpr const char* dataset_format = "ringtrain data set";
 
 constexpr int64_t max_classes = 1 << 24;
 constexpr int64_t max_image_bytes = 1 << 24;
 constexpr int64_t max_sequence_tokens = 1 << 18;
 
+/// The oldest version that can hold such a data set, so that older releases read all that they can.
+int64_t dataset_version_for(const Features& features);
+
 void write_features(Hdf5File& file, const Features& features);
 Features read_features(const Hdf5File& file);
+/// Refuses a name that is not one of target_kind_names.
+TargetKind target_kind_named(const std::string& name);
 /// What is wrong with these features, if anything.
 std::optional<std::string> fault_in(const Features& features);
 
@@ -25,9 +30,15 @@ std::optional<std::string> fault_in(const Features& features);
 int64_t block_size_for(const Features& features);
 int64_t bytes_per_image(const ImageFeatures& features);
 Tensor pixels_of(const ImageExamples& images);
+/// The array that says what a model should predict, and its name within a split.
+struct TargetArray {
+  const char* name;
+  Tensor rows;
+};
+TargetArray targets_of(const ImageExamples& images);
 Examples no_examples(const Features& features);
 
-/// What would make a model read out of bounds, if anything.
+/// What would make a model read out of bounds or spoil its loss, if anything.
 std::optional<std::string> fault_in(const Examples& block, const Features& features);
 /// Of the content, without the ids.
 int64_t checksum_of(const Examples& block);

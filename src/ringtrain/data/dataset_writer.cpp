@@ -17,10 +17,15 @@ void add_closed(TokenSequences& sequences, std::span<const int32_t> tokens) {
   sequences.offsets.push_back(static_cast<int32_t>(sequences.tokens.size()));
 }
 
+std::span<const uint8_t> bytes_of(std::span<const float> pixels) {
+  return {reinterpret_cast<const uint8_t*>(pixels.data()), pixels.size_bytes()};
+}
+
 std::string describe(const Features& features) {
   if (const auto* image = std::get_if<ImageFeatures>(&features)) {
     return concat("image ", image->height, ' ', image->width, ' ', image->channels, ' ',
-                  image->classes, image->floats ? " floats\n" : "\n");
+                  image->classes, image->floats ? " floats\n" : "\n",
+                  image->target_kind == TargetKind::classes ? "" : name_of(image->target_kind));
   }
   const auto& text = std::get<TextFeatures>(features);
   return concat("text ", text.vocabulary_size, ' ', text.has_inputs, '\n');
@@ -42,7 +47,7 @@ void DatasetWriter::start(const Features& features) {
   make_folder(std::filesystem::absolute(path_).parent_path());
   file_ = Hdf5File::create(destination_.temporary());
   file_->set_text("format", dataset_format);
-  file_->set_integer("version", dataset_version);
+  file_->set_integer("version", dataset_version_for(features));
   write_features(*file_, features);
 }
 
@@ -55,17 +60,50 @@ void DatasetWriter::start(const Vocabulary& vocabulary, bool has_inputs) {
   }
 }
 
-void DatasetWriter::add_image(SplitName split, std::span<const uint8_t> pixels, int32_t label) {
+ImageExamples& DatasetWriter::block_for(SplitName split, std::span<const uint8_t> pixels) {
   auto* block = std::get_if<ImageExamples>(&state_of(split).block);
   require(file_ && block != nullptr && std::ssize(pixels) == bytes_per_image(block->features),
           "the problem adds an image that does not fit the features that it started with");
-  block->pixels.insert(block->pixels.end(), pixels.begin(), pixels.end());
-  block->labels.push_back(label);
+  return *block;
+}
+
+void DatasetWriter::add_image(SplitName split, std::span<const uint8_t> pixels, int32_t label) {
+  ImageExamples& block = block_for(split, pixels);
+  require(block.features.target_kind == TargetKind::classes,
+          "the problem adds a class label, but its target_kind is ",
+          name_of(block.features.target_kind), ". Pass the targets as an array of floats.");
+  block.pixels.insert(block.pixels.end(), pixels.begin(), pixels.end());
+  block.labels.push_back(label);
+  count_example(state_of(split), 1);
+}
+
+void DatasetWriter::add_image(SplitName split, std::span<const uint8_t> pixels,
+                              std::span<const float> targets) {
+  ImageExamples& block = block_for(split, pixels);
+  const ImageFeatures& features = block.features;
+  require(features.target_kind != TargetKind::classes,
+          "the problem adds float targets, but its target_kind is classes. Start the writer with "
+          "TargetKind::regression or TargetKind::multi_label.");
+  require(std::ssize(targets) == features.classes, "the problem adds an image with ",
+          counted(std::ssize(targets), "target"), ". Give ", features.classes,
+          ", as the `classes` of its features says.");
+  const ImageExamples added{.features = features, .targets = {targets.begin(), targets.end()}};
+  if (const auto fault = fault_in(added, features)) {
+    refuse("in ", state_of(split).name, " example ", size(split), ", ", *fault,
+           ". Fix it or leave it out.");
+  }
+  block.pixels.insert(block.pixels.end(), pixels.begin(), pixels.end());
+  block.targets.insert(block.targets.end(), targets.begin(), targets.end());
   count_example(state_of(split), 1);
 }
 
 void DatasetWriter::add_image(SplitName split, std::span<const float> pixels, int32_t label) {
-  add_image(split, {reinterpret_cast<const uint8_t*>(pixels.data()), pixels.size_bytes()}, label);
+  add_image(split, bytes_of(pixels), label);
+}
+
+void DatasetWriter::add_image(SplitName split, std::span<const float> pixels,
+                              std::span<const float> targets) {
+  add_image(split, bytes_of(pixels), targets);
 }
 
 void DatasetWriter::add_text(SplitName split, std::span<const int32_t> inputs,
@@ -90,7 +128,8 @@ void DatasetWriter::write_block(SplitState& split) {
   }
   if (const auto* images = std::get_if<ImageExamples>(&split.block)) {
     file_->append(split.name + "/images", pixels_of(*images));
-    file_->append(split.name + "/labels", as_array(images->labels));
+    const TargetArray targets = targets_of(*images);
+    file_->append(concat(split.name, '/', targets.name), targets.rows);
   } else {
     const auto& text = std::get<TextExamples>(split.block);
     write_sequences(split.name + "/inputs", text.inputs, split.input_tokens);

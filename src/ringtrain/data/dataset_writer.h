@@ -27,6 +27,9 @@ class DatasetWriter {
   void add_image(SplitName split, std::span<const uint8_t> pixels, int32_t label);
   /// For features that say `floats`.
   void add_image(SplitName split, std::span<const float> pixels, int32_t label);
+  /// For features whose `target_kind` is regression or multi_label, with `classes` targets each.
+  void add_image(SplitName split, std::span<const uint8_t> pixels, std::span<const float> targets);
+  void add_image(SplitName split, std::span<const float> pixels, std::span<const float> targets);
   /// Closes each side with end_token. A problem without inputs gives none.
   void add_text(SplitName split, std::span<const int32_t> inputs, std::span<const int32_t> targets);
 
@@ -49,6 +52,7 @@ class DatasetWriter {
   const SplitState& state_of(SplitName split) const {
     return splits_.at(static_cast<size_t>(split));
   }
+  ImageExamples& block_for(SplitName split, std::span<const uint8_t> pixels);
   void count_example(SplitState& split, int64_t length);
   void write_block(SplitState& split);
   void write_sequences(const std::string& name, const TokenSequences& sequences, int64_t& written);

@@ -24,6 +24,7 @@ void check_fit(const Path& path, ImageFeatures found, const ImageFeatures& wante
                   image.floats ? " floats" : " bytes");
   };
   found.classes = wanted.classes;
+  found.target_kind = wanted.target_kind;
   if (found == wanted) return;
   refuse(path.string(), " has images of ", describe(found), ", but the model was trained on ",
          describe(wanted), ". Convert them to that.");
@@ -34,8 +35,9 @@ void read_hdf5(const Path& path, const ImageFeatures& features, const UseImage& 
   const auto images = LabelledImages::find(file, {"", "test", "dev", "val", "valid", "validation"},
                                            LabelledImages::Labels::ignored);
   if (!images) refuse(path.string(), " needs an array named 'images'.");
-  check_fit(path, images->survey(), features);
-  images->for_each([&](std::span<const float> pixels, int32_t /*label*/) {
+  check_fit(path, images->survey(features.target_kind), features);
+  images->for_each(features.target_kind, [&](const LabelledImages::Image& image) {
+    const std::span<const float> pixels = image.pixels;
     if (features.floats)
       return use({reinterpret_cast<const uint8_t*>(pixels.data()), pixels.size_bytes()});
     use(std::vector<uint8_t>(pixels.begin(), pixels.end()));
@@ -57,7 +59,11 @@ void read_image_file(const Path& path, const ImageFeatures& features, int64_t ba
   (is_hdf5(path) ? read_hdf5 : read_idx)(path, features, [&](std::span<const uint8_t> bytes) {
     batch.pixels.insert(batch.pixels.end(), bytes.begin(), bytes.end());
     batch.ids.push_back(0);
-    batch.labels.push_back(0);
+    if (features.target_kind == TargetKind::classes) {
+      batch.labels.push_back(0);
+    } else {
+      batch.targets.resize(batch.ids.size() * features.classes);
+    }
     if (std::ssize(batch.ids) == batch_size) use(std::exchange(batch, {features}));
   });
   if (!batch.ids.empty()) use(batch);

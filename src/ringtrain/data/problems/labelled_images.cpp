@@ -59,13 +59,8 @@ std::optional<LabelledImages> LabelledImages::find(const Hdf5File& file,
   return std::nullopt;
 }
 
-LabelledImages::LabelledImages(const Hdf5File& file, std::string images, std::string labels)
-    : file_(&file),
-      images_name_(std::move(images)),
-      labels_name_(std::move(labels)),
-      images_(file.describe_numbers(images_name_)),
-      labels_(labels_name_.empty() ? NumberArray{{images_.shape.rows()}}
-                                   : file.describe_numbers(labels_name_)) {
+LabelledImages::LabelledImages(const Hdf5File& file, std::string images, const std::string& labels)
+    : file_(&file), images_name_(std::move(images)), images_(file.describe_numbers(images_name_)) {
   const Shape& shape = images_.shape;
   const size_t axes = shape.sizes().size();
   if (axes < 3) {
@@ -73,41 +68,44 @@ LabelledImages::LabelledImages(const Hdf5File& file, std::string images, std::st
            concat("it is ", shape,
                   ". Reshape it to [images, height, width], with channels last if it has any"));
   }
-  if (labels_.shape.rows() != shape.rows() || labels_.shape.sizes().size() > 2 ||
-      labels_.shape.columns() == 0) {
-    reject(labels_name_, concat("it is ", labels_.shape, ", but ", images_name_, " is ", shape,
-                                ". Give each image one label"));
+  if (!labels.empty()) labels_.emplace(file, labels);
+  const Shape label_shape = labels_ ? labels_->shape() : Shape{shape.rows()};
+  if (label_shape.rows() != shape.rows() || label_shape.sizes().size() > 2 ||
+      label_shape.columns() == 0) {
+    reject(labels, concat("it is ", label_shape, ", but ", images_name_, " is ", shape,
+                          ". Give each image one label, or one row of targets"));
   }
   constexpr int64_t max_colours = 4;
   channels_first_ = axes == 4 && shape[1] <= max_colours && shape[3] > max_colours;
   features_ = channels_first_ ? ImageFeatures{shape[2], shape[3], shape[1]}
                               : ImageFeatures{shape[1], shape[2], axes == 4 ? shape[3] : 1};
-  // A column of labels is as good as a row, and several columns are one-hot.
-  features_.classes = labels_.shape.columns();
+  // For one column of class numbers, survey() raises this.
+  features_.classes = label_shape.columns();
   if (const auto fault = fault_in(features_)) reject(images_name_, *fault);
 }
 
-ImageFeatures LabelledImages::survey() const {
+ImageFeatures LabelledImages::survey(TargetKind kind) const {
   ImageFeatures found = features_;
   found.floats = !images_.integers;
-  for_each([&](std::span<const float> pixels, int32_t label) {
-    found.classes = std::max<int64_t>(found.classes, label + 1);
-    found.floats = found.floats || std::ranges::any_of(pixels, [](float pixel) {
+  found.target_kind = kind;
+  for_each(kind, [&](const Image& image) {
+    found.classes = std::max<int64_t>(found.classes, image.label + 1);
+    found.floats = found.floats || std::ranges::any_of(image.pixels, [](float pixel) {
                      return pixel < 0 || pixel > 255;
                    });
   });
   return found;
 }
 
-void LabelledImages::for_each(
-    const std::function<void(std::span<const float>, int32_t)>& use) const {
+void LabelledImages::for_each(TargetKind kind, const std::function<void(const Image&)>& use) const {
   // Whole chunks at a time if they fit, since each read unpacks every chunk that it touches.
   constexpr int64_t default_values = 1 << 20;
   constexpr int64_t max_values = 1 << 26;
   const int64_t each = images_.shape.columns();
-  const int64_t widest = std::max(each, labels_.shape.columns());
+  const int64_t widest = std::max(each, features_.classes);
   const int64_t chunks = std::max<int64_t>(default_values / widest / images_.chunk_rows, 1);
   const int64_t rows = std::min(chunks * images_.chunk_rows, max_values / widest);
+  const int64_t outputs = kind == TargetKind::classes ? 0 : features_.classes;
   std::vector<float> values;
   std::vector<float> turned(each);
   for (int64_t first = 0; first < size(); first += rows) {
@@ -115,7 +113,10 @@ void LabelledImages::for_each(
     values.resize(count * each);
     file_->read_converted(images_name_, first,
                           as_array(values).reshaped(images_.shape.with_rows(count)));
-    const std::vector<int32_t> labels = read_labels(first, count);
+    std::vector<int32_t> labels(count);
+    std::vector<float> targets(count * outputs);
+    if (labels_ && outputs == 0) labels = labels_->read_classes(first, count);
+    if (labels_ && outputs > 0) targets = labels_->read_targets(kind, first, count);
     for (int64_t row = 0; row < count; ++row) {
       const std::span pixels = std::span(values).subspan(row * each, each);
       if (!std::ranges::all_of(pixels, [](float pixel) { return std::isfinite(pixel); })) {
@@ -126,38 +127,15 @@ void LabelledImages::for_each(
       for (int64_t at = 0; channels_first_ && at < each; ++at) {
         turned[at] = pixels[at % channels * (each / channels) + at / channels];
       }
-      use(channels_first_ ? turned : pixels, labels[row]);
+      use({channels_first_ ? turned : pixels, labels[row],
+           std::span(targets).subspan(row * outputs, outputs)});
     }
   }
-}
-
-std::vector<int32_t> LabelledImages::read_labels(int64_t first, int64_t count) const {
-  if (labels_name_.empty()) return std::vector<int32_t>(count);
-  const int64_t columns = labels_.shape.columns();
-  std::vector<double> values(count * columns);
-  file_->read_converted(labels_name_, first,
-                        as_array(values).reshaped(labels_.shape.with_rows(count)));
-  std::vector<int32_t> labels(count);
-  for (int64_t row = 0; row < count; ++row) {
-    const std::span own = std::span(values).subspan(row * columns, columns);
-    const double label =
-        columns == 1 ? own[0] : static_cast<double>(std::ranges::find(own, 1) - own.begin());
-    if (columns > 1 && (label == columns || std::ranges::count(own, 0) != columns - 1)) {
-      reject(labels_name_,
-             concat("row ", first + row, " is not one-hot. Give each image one class"));
-    }
-    if (label < 0 || label >= max_classes || label != std::floor(label)) {
-      reject(labels_name_, concat("label ", first + row, " is ", label,
-                                  ". Number the classes 0, 1, 2 and so on"));
-    }
-    labels[row] = static_cast<int32_t>(label);
-  }
-  return labels;
 }
 
 std::string LabelledImages::describe() const {
   return concat(images_name_, ' ', images_.shape, channels_first_ ? " (channels first)" : "",
-                " and ", labels_name_, " in ", file_->path().string());
+                labels_ ? " and " + labels_->name() : "", " in ", file_->path().string());
 }
 
 void LabelledImages::reject(const std::string& array, const std::string& cause) const {

@@ -32,11 +32,10 @@ bool is_needed_file(const std::string& flag) {
 
 void warn_of_unread_flags(const std::string& name, const Problem& problem,
                           const DatagenSettings& settings, Log& log) {
-  std::vector<std::pair<std::string, bool>> flags{{"tmp_dir", !settings.tmp_dir.empty()},
-                                                  {"download", settings.download},
-                                                  {"mirror", !settings.mirror.empty()},
-                                                  {"vocab_size", settings.vocab_size != 0},
-                                                  {"encoding", !settings.encoding.empty()}};
+  std::vector<std::pair<std::string, bool>> flags{
+      {"tmp_dir", !settings.tmp_dir.empty()},   {"download", settings.download},
+      {"mirror", !settings.mirror.empty()},     {"vocab_size", settings.vocab_size != 0},
+      {"encoding", !settings.encoding.empty()}, {"target_kind", settings.target_kind.has_value()}};
   for (const auto& [flag, path] : settings.raw_files()) flags.emplace_back(flag, !path.empty());
   for (const auto& [flag, given] : flags) {
     if (!given) continue;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,7 @@ struct DatagenSettings {
   Path train_images;
   Path dev_images;
   std::string encoding;  ///< The encoding of text files that are not Unicode
+  std::optional<TargetKind> target_kind;
 
   /// The settings above that name an input file, with the names of their flags.
   std::vector<std::pair<std::string, Path>> raw_files() const;
