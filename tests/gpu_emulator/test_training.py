@@ -1,12 +1,14 @@
 """`ringtrain train` on emulated GPUs gives what it gives on the CPU."""
 
+import json
 import shutil
 
 import numpy as np
 import pytest
 
 from gpu_emulator.emulated import ORDERS, emulator
-from support.programs import SOURCE
+from support.programs import SOURCE, ringtrain
+from support.training import write_targets
 
 MODELS = ("mnist_cnn", "transformer")
 FP32 = 1e-5
@@ -71,6 +73,23 @@ def test_the_residual_example_matches_the_cpu(train, on_cpu, tmp_path):
         options = {"ranks": 2, "env": emulator(order), "learning_rate_constant": 0.01}
         agree(train(usr, model="small_resnet", **options), exact)
         assert error_of(train(usr, bf16, model="small_resnet", **options)) < 1.5 * error_on_cpu
+
+
+@pytest.mark.parametrize("kind", ["regression", "multi_label"])
+def test_float_targets_and_their_metrics_match_the_cpu(train, on_cpu, tmp_path, kind):
+    def evaluation(run):
+        return json.loads((run.output / "metrics.jsonl").read_text().splitlines()[-1])
+
+    problem, raw = "--problem=image_hdf5", write_targets(tmp_path / "own.h5", kind)
+    ringtrain("datagen", problem, f"--train_images={raw}", f"--data_dir={tmp_path}")
+    for precision, tolerance in ("fp32", FP32), ("bf16", BF16):
+        flags = [problem, f"--precision={precision}"]
+        expected = on_cpu("mnist_cnn", *flags, data=tmp_path)
+        for order in ORDERS:
+            run = train(*flags, data=tmp_path, ranks=2, env=emulator(order))
+            agree(run, expected, tolerance)
+            if precision == "fp32":
+                assert evaluation(run) == pytest.approx(evaluation(expected), rel=FP32, abs=FP32)
 
 
 @pytest.mark.parametrize("order", ORDERS)

@@ -34,8 +34,11 @@ class TuneCommand {
     if (!command_.empty()) command_.erase(command_.begin());
     if (!command_.empty() && !train_arguments_.empty())
       refuse("tune has no flag ", train_arguments_[0], ". A command's own flags go after it.");
-    if (!flags_.was_given("autotune_maximize"))
-      plan_.sampler.maximize = !lower_case(plan_.objective).ends_with("loss");
+    if (!flags_.was_given("autotune_maximize")) {
+      // Another program's metrics may share a name with ours and mean something else.
+      const bool is_error = command_.empty() && lower_is_better(metric_of_tag(plan_.objective));
+      plan_.sampler.maximize = !is_error && !lower_case(plan_.objective).ends_with("loss");
+    }
     plan_.sampler.seed = seed_;
     on_slurm_ |= flags_.was_given("nodes");
   }
@@ -74,7 +77,7 @@ class TuneCommand {
     flags_
         .add("autotune_maximize", sampler.maximize,
              "Whether a higher value of the metric is better")
-        .by_default("true, except for a loss");
+        .by_default("true, except for a loss, rmse and mae");
     flags_.add("autotune_max_trials", sampler.wanted, 1, "Total number of trials");
     flags_.add("autotune_parallel_trials", plan_.parallel, 1,
                "Number of trials to run at the same time");
@@ -142,6 +145,8 @@ class TuneCommand {
       const Dataset dataset = open_dataset(training.data.data_dir, training.problem);
       features = dataset.features;
       plan_.conditions["data"] = dataset.fingerprint;
+    } else {
+      guess_target_kind(features, plan_.objective, training);
     }
     // Unless the global batch size is fixed, it grows with the number of ranks.
     if (const HParams hparams = resolve_hparams(training);

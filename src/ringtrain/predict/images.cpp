@@ -1,6 +1,8 @@
 #include "ringtrain/predict/images.h"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 
 #include "ringtrain/data/problems/image_file.h"
 #include "ringtrain/predict/lines.h"
@@ -8,11 +10,34 @@
 namespace ringtrain {
 namespace {
 
+/// The values, or the numbers of the labels that are more likely than not, with spaces between.
+std::string line_of(std::span<const float> values, TargetKind kind) {
+  std::vector<std::string> words;
+  for (size_t output = 0; output < values.size(); ++output) {
+    if (kind != TargetKind::multi_label) {
+      std::array<char, 32> digits{};  // The fewest that read back as the same float
+      words.emplace_back(
+          digits.data(),
+          std::to_chars(digits.data(), digits.data() + digits.size(), values[output]).ptr);
+    } else if (values[output] > 0.5F) {
+      words.push_back(concat(output));
+    }
+  }
+  return join(words, " ");
+}
+
 /// One line of output for each image of a batch.
 std::vector<std::string> predict_batch(Replica& replica, const ImageExamples& images,
                                        RunningTotals& totals) {
+  const Predictions predicted = replica.predict(images, totals);
   std::vector<std::string> lines;
-  for (const int32_t label : replica.evaluate(images, totals)) lines.push_back(concat(label));
+  lines.reserve(images.ids.size());
+  for (const int32_t label : predicted.classes) lines.push_back(concat(label));
+  const std::span values = predicted.values;
+  const size_t outputs = values.size() / images.ids.size();
+  for (size_t first = 0; first < values.size(); first += outputs) {
+    lines.push_back(line_of(values.subspan(first, outputs), images.features.target_kind));
+  }
   return lines;
 }
 

@@ -13,8 +13,19 @@ namespace {
 using Runs = std::vector<RunHistory>;
 using Table = std::vector<std::vector<std::string>>;
 
-constexpr std::array metrics{"loss", "accuracy", "accuracy_top5", "accuracy_per_sequence",
-                             "approx_bleu_score"};
+constexpr std::array metrics{"loss",
+                             "accuracy",
+                             "accuracy_top5",
+                             "accuracy_per_sequence",
+                             "approx_bleu_score",
+                             "rmse",
+                             "mae",
+                             "r2",
+                             "accuracy_per_label",
+                             "exact_match",
+                             "micro_precision",
+                             "micro_recall",
+                             "micro_f1"};
 
 /// Averages neighbouring points, so that the page of a long run stays small.
 std::vector<PlotPoint> thinned(const std::vector<PlotPoint>& points) {

@@ -19,7 +19,7 @@ struct EarlyStopping {
   std::optional<int64_t> steps;
   std::string metric = "loss";
   double delta = 0.1;
-  std::optional<bool> minimize;  ///< By default only the loss is minimized.
+  std::optional<bool> minimize;  ///< By default, lower_is_better(metric)
 };
 
 /// Returns "accuracy" for each of "accuracy", "metrics-PROBLEM/accuracy" and
@@ -27,5 +27,7 @@ struct EarlyStopping {
 std::string metric_of_tag(const std::string& tag);
 /// What an evaluation reports for such a problem.
 std::vector<std::string> metrics_of(const Features& features);
+/// For one of those metrics.
+bool lower_is_better(const std::string& metric);
 
 }  // namespace ringtrain

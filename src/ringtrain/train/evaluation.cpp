@@ -14,7 +14,7 @@ Dataset open_matching_dataset(const RunState& state, const Path& data_dir) {
   if (dataset.features != state.features ||
       hexadecimal(checksum(dataset.vocabulary)) != state.vocabulary_fingerprint) {
     refuse(dataset_path(data_dir, state.problem).string(),
-           " has another vocabulary or image shape ",
+           " has another vocabulary or image shape, or other targets, ",
            "than the model was trained on. Give the --data_dir that training used.");
   }
   return dataset;
@@ -38,11 +38,12 @@ std::optional<Measurement> evaluate(Replica& replica, Split& split, const Featur
     for (int64_t pass = 0; pass < plan.batching.micro_batches; ++pass) {
       const Examples examples =
           read_share(split, batch, communicator, pass, plan.batching.micro_batches);
-      predictions.add(examples, replica.evaluate(examples, totals));
+      predictions.add(examples, replica.predict(examples, totals));
       communicator.keep_alive();
     }
   }
-  Measurement result{.totals = gather_totals(totals, communicator, "the evaluation")};
+  Measurement result{.totals = gather_totals(totals, communicator, "the evaluation"),
+                     .target_kind = target_kind_of(features)};
   predictions.report_in(result, communicator);
   return result;
 }

@@ -6,6 +6,7 @@
 
 #include "ringtrain/device/operands.h"
 #include "ringtrain/io/event_file.h"
+#include "ringtrain/nn/examples.h"
 
 namespace ringtrain {
 
@@ -19,9 +20,10 @@ struct Measurement {
   int64_t step = 0;
   Totals totals;
   Scalars extras;
-  std::vector<std::vector<int64_t>> confusion;  ///< Images by label, and then by prediction
+  std::vector<std::vector<int64_t>> confusion;   ///< Images by label, and then by prediction
+  TargetKind target_kind = TargetKind::classes;  ///< The data set's
 
-  /// What training minimises, label smoothing included; in an evaluation, the plain cross-entropy.
+  /// What training minimises, label smoothing included; in an evaluation, without smoothing.
   double loss() const;
   /// The loss, the metrics and the extras.
   Scalars scalars() const;

@@ -6,11 +6,23 @@ PredictionCounts::PredictionCounts(const Features& features)
     : is_text_(std::holds_alternative<TextFeatures>(features)) {
   constexpr int64_t max_classes = 100;
   const auto* image = std::get_if<ImageFeatures>(&features);
-  if (image != nullptr && image->classes <= max_classes) classes_ = image->classes;
+  if (image == nullptr) return;
+  if (image->target_kind == TargetKind::regression) r_squared_.emplace(image->classes);
+  if (image->target_kind == TargetKind::classes && image->classes <= max_classes) {
+    classes_ = image->classes;
+  }
   confusion_.resize(classes_ * classes_);
 }
 
-void PredictionCounts::add(const Examples& examples, std::span<const int32_t> predictions) {
+void PredictionCounts::add(const Examples& examples, const Predictions& predicted) {
+  if (r_squared_) {
+    const std::vector<float>& targets = std::get<ImageExamples>(examples).targets;
+    require(predicted.values.size() == targets.size(), "the model predicts ",
+            predicted.values.size(), " values for ", targets.size(),
+            " regression targets. End its forward() with image_loss(tape, outputs, batch).");
+    return r_squared_->add(predicted.values, targets);
+  }
+  const std::span<const int32_t> predictions = predicted.classes;
   if (predictions.empty()) return;
   if (const auto* images = std::get_if<ImageExamples>(&examples)) {
     for (size_t at = 0; classes_ > 0 && at < images->labels.size(); ++at) {
@@ -28,6 +40,8 @@ void PredictionCounts::add(const Examples& examples, std::span<const int32_t> pr
 
 void PredictionCounts::report_in(Measurement& measurement, Communicator& communicator) {
   constexpr const char* label = "the evaluation's predictions";
+  if (r_squared_) measurement.extras.emplace_back("r2", r_squared_->gather(communicator, label));
+  if (measurement.totals.targets > 0) return;  // The model predicted no classes.
   if (is_text_) {
     communicator.allreduce(Tensor::borrow(&bleu_, DType::int64, {BleuCounts::fields}), label);
     measurement.extras.emplace_back("approx_bleu_score", bleu_.score());

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <optional>
+
 #include "ringtrain/comm/communicator.h"
 #include "ringtrain/decode/bleu.h"
-#include "ringtrain/nn/examples.h"
+#include "ringtrain/nn/replica.h"
 #include "ringtrain/train/metrics.h"
+#include "ringtrain/train/r_squared.h"
 
 namespace ringtrain {
 
@@ -12,8 +15,7 @@ class PredictionCounts {
  public:
   explicit PredictionCounts(const Features& features);
 
-  /// One prediction for each image or target token.
-  void add(const Examples& examples, std::span<const int32_t> predictions);
+  void add(const Examples& examples, const Predictions& predicted);
   /// Sums over all ranks.
   void report_in(Measurement& measurement, Communicator& communicator);
 
@@ -22,6 +24,7 @@ class PredictionCounts {
   int64_t classes_ = 0;  ///< Zero where there are too many for a confusion matrix
   std::vector<int64_t> confusion_;
   BleuCounts bleu_;
+  std::optional<RSquared> r_squared_;  ///< For regression
 };
 
 }  // namespace ringtrain

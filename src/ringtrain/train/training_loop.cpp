@@ -128,7 +128,8 @@ class Loop : private PreparedRun {
                    {"gradient_norm", guard.gradient_norm},
                    {"skipped_steps", skipped},
                    {"epoch", epochs_done()},
-                   {"items_per_second", display_.items_per_second()}}};
+                   {"items_per_second", display_.items_per_second()}},
+        .target_kind = target_kind_of(state_.features)};
     folder.record(line);
     display_.report(step(), share_done(), line.loss());
     if (skipped > 0) {

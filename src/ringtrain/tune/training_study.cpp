@@ -1,5 +1,7 @@
 #include "ringtrain/tune/training_study.h"
 
+#include <algorithm>
+
 #include "ringtrain/models/registry.h"
 #include "ringtrain/train/setup/experiment.h"
 #include "ringtrain/train/trainer.h"
@@ -67,6 +69,19 @@ std::vector<Dimension> effective_dimensions(const HParamsRange& range,
   if (kept.empty())
     refuse("nothing of the range is left to search. Choose another --hparams_range.");
   return kept;
+}
+
+void guess_target_kind(Features& features, const std::string& objective,
+                       const TrainSettings& settings) {
+  auto* image = std::get_if<ImageFeatures>(&features);
+  if (image == nullptr) return;
+  // A problem that downloads a public set of images has classes.
+  if (std::ranges::count(problems().at(settings.problem).flags, "download") > 0) return;
+  for (const TargetKind kind :
+       {TargetKind::regression, TargetKind::multi_label, TargetKind::classes}) {
+    image->target_kind = settings.data.target_kind.value_or(kind);
+    if (std::ranges::count(metrics_of(features), metric_of_tag(objective)) > 0) return;
+  }
 }
 
 std::string evaluation_tag(const std::string& objective, const std::string& problem,

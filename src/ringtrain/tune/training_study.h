@@ -17,4 +17,9 @@ std::vector<Dimension> effective_dimensions(const HParamsRange& range,
 std::string evaluation_tag(const std::string& objective, const std::string& problem,
                            const Features& features);
 
+/// For stand-in features of a data set that does not exist yet: gives images the kind of targets
+/// that --target_kind names, or else the one that has this objective.
+void guess_target_kind(Features& features, const std::string& objective,
+                       const TrainSettings& settings);
+
 }  // namespace ringtrain
