@@ -92,9 +92,8 @@ TEST_F(Fusion, ADeferredBiasIsAddedOnce) {
 
 TEST_F(Fusion, HeadsThatFormNoGroupsAreAnError) {
   LayerBench bench(*backend, 16);
-  const MultiHeadAttention attend(bench.parameters, "attend", 16, 4, 1, 3);
   const auto block = [&](Tape& tape, const Variable& x) {
-    return attend(tape, x, x, bench.causal(), {});
+    return attention(tape, x, x, bench.causal(), 4, {}, 3);
   };
   EXPECT_THAT([&] { bench.gradients(block); }, fails("4 heads", "3 key-value heads"));
 }
