@@ -110,7 +110,7 @@ class Faulty final : public ForwardingBackend {
 };
 
 template <class Operands>
-auto running(const std::string& name, typename Faulty<Operands>::Fault fault) {
+auto running(const std::string& name, const typename Faulty<Operands>::Fault& fault) {
   return [=] {
     const auto reference = make_reference_backend();
     Faulty<Operands> backend(*reference, fault);

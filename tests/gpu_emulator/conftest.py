@@ -18,7 +18,11 @@ MOMENTUM = {
     "learning_rate_schedule": "constant",
     "learning_rate_constant": 0.05,
 }
-PROBLEMS = {"mnist_cnn": "image_mnist", "small_resnet": "image_mnist", "transformer": "translate_text"}
+PROBLEMS = {
+    "mnist_cnn": "image_mnist",
+    "small_resnet": "image_mnist",
+    "transformer": "translate_text",
+}
 SHRUNK = {
     "mnist_cnn": {"num_filters": 4, "hidden_size": 16, "global_batch_size": 14},
     "small_resnet": {"num_filters": 4, "global_batch_size": 14},

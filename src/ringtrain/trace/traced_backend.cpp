@@ -40,8 +40,8 @@ class TracedEvent final : public Event {
 
 // The timeline shows the shapes of an op's main input and of its main result.
 
-const Tensor& tensor_of(const Tensor& tensor) { return tensor; }
-const Tensor& tensor_of(const Destination& destination) { return destination.tensor; }
+Shape shape_of(const Tensor& tensor) { return tensor.shape(); }
+Shape shape_of(const Destination& destination) { return destination.tensor.shape(); }
 
 template <class Operands>
 Shape input_shape(const Operands& op) {
@@ -71,7 +71,7 @@ std::pair<Shape, Shape> shapes_of(const Operands& op) {
   } else if constexpr (requires { op.output_gradient; }) {
     return {input_shape(op.forward), op.output_gradient.shape()};
   } else if constexpr (requires { op.output; }) {
-    return {input_shape(op), tensor_of(op.output).shape()};
+    return {input_shape(op), shape_of(op.output)};
   } else {
     return {input_shape(op), {}};
   }
