@@ -32,6 +32,8 @@ if(RINGTRAIN_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=undefined)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-fno-omit-frame-pointer>")
   add_link_options(${sanitizers})
+  # With the sanitizers, GCC gives this warning falsely inside <regex>.
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>")
 endif()
 
 # A compiler cache would store nothing that uses a precompiled header.
