@@ -134,10 +134,8 @@ TEST(Cores, FollowTheAffinityMask) {
 }
 
 TEST(StopSignals, NameTheFirstSignalAndSurviveRepeats) {
-  for (const auto& [number, name] : {std::pair{SIGUSR1, "SIGUSR1"},
-                                     {SIGUSR2, "SIGUSR2"},
-                                     {SIGTERM, "SIGTERM"},
-                                     {SIGINT, "SIGINT"}}) {
+  std::signal(SIGHUP, SIG_DFL);  // The tests may run under nohup.
+  for (const auto& [number, name] : stop_signals) {
     const StopSignals signals;
     EXPECT_EQ(signals.received(), std::nullopt);
     for (const int signal : {number, SIGUSR1, SIGTERM, SIGTERM}) std::raise(signal);

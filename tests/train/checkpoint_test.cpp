@@ -6,7 +6,7 @@
 #include "ringtrain/checkpoint/checkpoint_folder.h"
 #include "ringtrain/comm/transport/thread_transport.h"
 #include "ringtrain/core/random.h"
-#include "ringtrain/train/metrics.h"
+#include "ringtrain/train/output/metrics_log.h"
 #include "support/expect.h"
 #include "support/scratch.h"
 #include "train/lookup_model.h"
@@ -100,8 +100,9 @@ TEST(MetricsLog, DropsTornLinesAndThoseAfterTheCheckpoint) {
   const std::string kept = "{\"step\":5,\"split\":\"eval\",\"loss\":0.5}\n";
   write_file(folder / "metrics.jsonl",
              kept + "{\"step\":6,\"split\":\"train\"}\n{\"step\":4,\"spl");
-  EXPECT_THAT(MetricsLog(folder.path(), "toy", 5).history("loss"),
-              testing::ElementsAre(testing::Pair(5, 0.5)));
+  MetricsLog log(folder.path(), "toy", 5);
+  EXPECT_THAT(log.history("loss"), testing::ElementsAre(testing::Pair(5, 0.5)));
+  log.flush();
   EXPECT_EQ(read_file(folder / "metrics.jsonl"), kept);
 }
 

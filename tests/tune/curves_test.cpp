@@ -9,8 +9,13 @@ namespace {
 
 TEST(Curves, PreferTheEvaluationAndTakeBothSpellings) {
   const ScratchFolder folder;
-  EventFile(folder / "eval", 0).append(5, {{"loss", 2}, {"metrics-p/targets/accuracy", 0.5}});
-  EventFile(folder / "train", 0).append(5, {{"loss", 1}});
+  const auto write = [&](const char* subfolder, const Scalars& scalars) {
+    EventFile events(folder / subfolder, 0);
+    events.add(5, scalars);
+    events.flush();
+  };
+  write("eval", {{"loss", 2}, {"metrics-p/targets/accuracy", 0.5}});
+  write("train", {{"loss", 1}});
   const Curves curves(folder.path());
   EXPECT_EQ(curves.find("loss"), (Curve{{5, 2}}));
   EXPECT_EQ(curves.find("train/loss"), (Curve{{5, 1}}));
@@ -21,7 +26,8 @@ TEST(Curves, PreferTheEvaluationAndTakeBothSpellings) {
 TEST(Curves, KeepTheWholeRecordsOfAFileThatIsCutAnywhere) {
   const ScratchFolder folder;
   EventFile events(folder.path(), 0);
-  for (const int step : {1, 2, 3}) events.append(step, {{"x", step}});
+  for (const int step : {1, 2, 3}) events.add(step, {{"x", step}});
+  events.flush();
   const Path path = *std::filesystem::directory_iterator(folder.path());
   std::set<Curve> seen;
   for (auto size = static_cast<int64_t>(file_size(path)); size >= 0; --size) {

@@ -6,6 +6,7 @@
 #include "ringtrain/cli/commands.h"
 #include "ringtrain/cli/shared_flags.h"
 #include "ringtrain/cli/unread_hparams.h"
+#include "ringtrain/core/quoting.h"
 #include "ringtrain/data/problems/problems.h"
 #include "ringtrain/io/json.h"
 #include "ringtrain/models/ranges.h"
@@ -20,7 +21,7 @@ template <class Entry>
 void print_names(std::string_view heading, const Registry<Entry>& registry) {
   std::cout << heading << ":\n";
   for (const std::string& name : registry.names()) {
-    std::cout << "  " << std::left << std::setw(31) << name << ' ' << registry.at(name).summary
+    std::cout << "  " << std::left << std::setw(31) << printable(name) << ' ' << printable(registry.at(name).summary)
               << '\n';
   }
   std::cout << '\n';
@@ -46,7 +47,7 @@ void print_set(const HParamsSet& set, bool as_json) {
   // Scripts parse the name=value lines, so those get their marks only on a terminal.
   const bool marks_lines = isatty(STDOUT_FILENO) != 0;
   for (const auto& [name, value] : set.hparams.values()) {
-    const std::string line = concat(name, '=', to_string(value));
+    const std::string line = printable(concat(name, '=', to_string(value)));
     const bool is_marked = marks_lines && unread && unread->contains(name);
     std::cout << (is_marked ? concat(std::left, std::setw(54), line, "  # never read") : line)
               << '\n';

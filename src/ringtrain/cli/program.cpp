@@ -1,6 +1,10 @@
 #include "ringtrain/cli/program.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstdio>
 #include <iomanip>
 #include <iostream>
 #include <map>
@@ -83,6 +87,23 @@ int dispatch(const Arguments& arguments) {
   refuse("there is no command '", name, "'. ", suggestion(name, names));
 }
 
+int run_or_show_help(const Arguments& arguments) {
+  try {
+    return dispatch(arguments);
+  } catch (const HelpWanted& help) {
+    if (detect_launcher().rank == 0) std::cout << help.text;
+    return exit_done;
+  }
+}
+
+/// A file that got the number of a closed stream would receive that stream's text.
+void reserve_standard_streams() {
+  int descriptor = 0;
+  while ((descriptor = open("/dev/null", O_RDONLY)) >= 0 && descriptor <= STDERR_FILENO) {
+  }
+  close(descriptor);
+}
+
 }  // namespace
 
 int run_on_every_rank(const std::function<void()>& parse, const double& stall_timeout,
@@ -102,12 +123,15 @@ int run_on_every_rank(const std::function<void()>& parse, const double& stall_ti
 }
 
 int run_program(int argc, const char* const* argv) {
+  reserve_standard_streams();
   try {
     Registration::run_all();
-    return dispatch(with_implied_command(argv[0], {argv + 1, argv + argc}));
-  } catch (const HelpWanted& help) {
-    if (detect_launcher().rank == 0) std::cout << help.text;
-    return exit_done;
+    const int code = run_or_show_help(with_implied_command(argv[0], {argv + 1, argv + argc}));
+    if (std::cout.flush() && std::ferror(stdout) == 0) return code;
+    print_diagnostic(
+        "cannot write the result to standard output. Check that it is open, and that its disk has "
+        "free space.");
+    return code == exit_done ? exit_failed : code;
   } catch (const std::exception& error) {
     print_diagnostic(error.what());
     return exit_code_of(error);

@@ -161,6 +161,10 @@ void add_output_flags(Flags& flags, TrainSettings& settings) {
             "Maximum seconds between checkpoints; 0 turns this off");
   flags.add("keep_checkpoint_max", settings.keep_checkpoint_max, 0,
             "Number of recent checkpoints to keep, in addition to the best one; 0 keeps all");
+  flags
+      .add("save_retry_secs", settings.save_retry_secs, 0,
+           "Seconds to keep trying if a checkpoint cannot be written, as on a full disk")
+      .by_default("as long as the unsaved steps took, from 30 to 600");
   flags.add("log_step_count_steps", settings.log_step_count_steps, 1, "Steps between log lines");
   add_timeline_flag(flags, settings.timeline);
 }

@@ -12,13 +12,13 @@
 namespace ringtrain {
 namespace {
 
-void honour_worker_gpu(const TrainSettings& settings, Communicator& communicator) {
-  const int64_t wanted = settings.worker_gpu.value_or(0);
-  if (detect_launcher().kind == LauncherKind::none && wanted > 1) {
-    Arguments command{this_program(), "train"};
-    command.insert(command.end(), settings.arguments.begin(), settings.arguments.end());
-    relaunch_under_mpirun(wanted, command);
-  }
+int start_own_ranks(const TrainSettings& settings, int64_t ranks, const StopSignals& signals) {
+  Arguments command{this_program(), "train"};
+  command.insert(command.end(), settings.arguments.begin(), settings.arguments.end());
+  return supervise_under_mpirun(ranks, command, signals);
+}
+
+void check_worker_gpu(int64_t wanted, Communicator& communicator) {
   communicator.together("checking --worker_gpu", [&] {
     if (wanted == 0 || wanted == communicator.local_size()) return;
     refuse("--worker_gpu=", wanted, ", but the launcher started ",
@@ -52,8 +52,12 @@ int train_command(const Arguments& arguments) {
   const StopSignals signals;  // Installed first, so that a signal during set-up is not lost.
   TrainSettings settings;
   const auto parse = [&] { settings = parse_train_flags(arguments); };
-  return run_on_every_rank(parse, settings.device.stall_timeout, [&](Communicator& communicator) {
-    honour_worker_gpu(settings, communicator);
+  return run_on_every_rank(parse, settings.device.stall_timeout, [&](Communicator& communicator) -> int {
+    const int64_t ranks = settings.worker_gpu.value_or(0);
+    if (detect_launcher().kind == LauncherKind::none && ranks > 1) {
+      return start_own_ranks(settings, ranks, signals);
+    }
+    check_worker_gpu(ranks, communicator);
     load_usr_dir(settings.usr_dir, communicator);
     communicator.together("reading the set", [&] { register_if_file(settings.hparams_set); });
     const std::optional<Measurement> result = train(settings, communicator, signals);

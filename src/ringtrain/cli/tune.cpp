@@ -61,6 +61,11 @@ class TuneCommand {
     std::cout << (json_ ? study->json() : study->summary(command_.empty())) << '\n';
     if (study->best() == nullptr)
       fail("no trial has completed. Trial 1: ", study->trials()[0].error);
+    for (const Trial& trial : study->trials()) {
+      if (trial.cause != Trial::Cause::storage) continue;
+      fail("trial ", trial.id, " failed because of the disk, so the study is not complete. ",
+           "Free some space and run the same command, which retries it.");
+    }
     return exit_done;
   }
 

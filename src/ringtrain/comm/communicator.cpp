@@ -318,6 +318,10 @@ void Communicator::set_stall_advice(std::string advice) {
   state_->watchdog.set_advice(std::move(advice));
 }
 
+void Communicator::on_abort(std::function<void(const std::string&)> observer) {
+  state_->transport->abort_observer = std::move(observer);
+}
+
 void Communicator::keep_alive() { state_->watchdog.keep_alive(); }
 
 int64_t Communicator::bytes_sent() const {

@@ -164,6 +164,8 @@ class Communicator {
   double stall_timeout() const;
   /// Adds text to the report of a stall, such as where the last checkpoint is.
   void set_stall_advice(std::string advice);
+  /// If this rank aborts the job, `observer` gets the message first. It must not throw.
+  void on_abort(std::function<void(const std::string& message)> observer);
   /// The value of HOROVOD_FUSION_THRESHOLD, if it is set.
   std::optional<int64_t> fusion_threshold() const;
 

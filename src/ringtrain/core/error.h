@@ -31,6 +31,12 @@ class UnusableFile : public InputError {
   using InputError::InputError;
 };
 
+/// The file system refused a write. It may accept one later, for example when it has space again.
+class WriteError : public Error {
+ public:
+  using Error::Error;
+};
+
 template <class... Parts>
 [[noreturn]] void fail(const Parts&... parts) {
   throw Error(concat(parts...));

@@ -12,14 +12,11 @@
 #include "ringtrain/core/error.h"
 
 namespace ringtrain {
-namespace {
 
-[[noreturn]] void fail_to_write(const Path& path) {
-  fail("cannot write ", path.string(), ": ", system_reason(),
-       ". Check the folder's permissions, free space and quota.");
+void fail_to_write(std::string_view what, std::string_view reason) {
+  throw WriteError(concat("cannot write ", what, ": ", reason,
+                          ". Check the folder's permissions, free space and quota."));
 }
-
-}  // namespace
 
 bool sync_to_disk(const Path& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -35,12 +32,14 @@ AtomicFile::AtomicFile(Path destination)
 
 AtomicFile::~AtomicFile() {
   std::error_code already_renamed;
+  // A library that failed to close the file would otherwise hold on to its space.
+  resize_file(temporary_, 0, already_renamed);
   std::filesystem::remove(temporary_, already_renamed);
 }
 
 void AtomicFile::commit() {
   if (!sync_to_disk(temporary_) || rename(temporary_.c_str(), destination_.c_str()) != 0) {
-    fail_to_write(destination_);
+    fail_to_write(destination_.string(), system_reason());
   }
   // The file is whole either way; some file systems cannot sync a folder.
   sync_to_disk(std::filesystem::absolute(destination_).parent_path());
@@ -51,7 +50,7 @@ void write_file(const Path& path, std::string_view content) {
   std::ofstream stream(file.temporary(), std::ios::binary);
   stream << content;
   stream.close();
-  if (!stream) fail_to_write(path);
+  if (!stream) fail_to_write(path.string(), system_reason());
   file.commit();
 }
 
@@ -59,7 +58,7 @@ void append_to_file(const Path& path, std::string_view content) {
   std::ofstream stream(path, std::ios::binary | std::ios::app);
   stream << content;
   stream.close();
-  if (!stream) fail_to_write(path);
+  if (!stream) fail_to_write(path.string(), system_reason());
 }
 
 std::string read_file(const Path& path) {

@@ -27,6 +27,8 @@ class AtomicFile {
   Path temporary_;
 };
 
+/// Throws a WriteError.
+[[noreturn]] void fail_to_write(std::string_view what, std::string_view reason);
 /// Calls fsync on a file or a folder, and returns whether that succeeded.
 bool sync_to_disk(const Path& path);
 /// Writes the file atomically.

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "ringtrain/core/environment.h"
+#include "ringtrain/core/quoting.h"
 
 namespace ringtrain {
 namespace {
@@ -32,12 +33,14 @@ bool is_interactive_terminal() {
 Log::Log(bool speaks) : speaks_(speaks), interactive_(speaks && is_interactive_terminal()) {}
 
 void print_diagnostic(std::string_view message) {
-  write_at_once(concat("ringtrain: ", join(split(message, '\n'), "\n           "), '\n'));
+  std::vector<std::string> lines = split(message, '\n');
+  for (std::string& line : lines) line = printable(replaced(line, '\t', " "));
+  write_at_once(concat("ringtrain: ", join(lines, "\n           "), '\n'));
 }
 
 void Log::status(std::string_view text) {
   if (text.empty() ? !status_shown_ : !interactive()) return;
-  write_at_once(concat("\r\033[K", text));
+  write_at_once(concat("\r\033[K", printable(text)));
   status_shown_ = !text.empty();
 }
 

@@ -1,4 +1,5 @@
 target_sources(ringtrain PRIVATE
+  append_buffer.cpp
   archive_reader.cpp checksum.cpp download.cpp encoding.cpp event_file.cpp event_reader.cpp
   foreign_arrays.cpp hdf5.cpp hdf5_calls.cpp input_stream.cpp line_reader.cpp text_stream.cpp
   untar.cpp)

@@ -45,7 +45,8 @@ std::string event(int64_t step, const std::string& content) {
 // Readers take files in the order of their names, whatever the hosts' clocks say.
 Path next_name_in(const Path& folder) {
   auto time = static_cast<int64_t>(seconds_since_1970());
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+  std::error_code missing;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, missing)) {
     const std::string name = entry.path().filename();
     if (!name.starts_with(prefix) || name.size() == prefix.size()) continue;
     time = std::max(time, parse_integer(split(name, '.')[3]).value_or(0) + 1);
@@ -64,22 +65,27 @@ uint32_t masked_crc(std::string_view bytes) {
   return std::rotr(~crc, 15) + 0xA282EAD8;
 }
 
-void EventFile::append(int64_t step, const Scalars& scalars) {
+void EventFile::add(int64_t step, const Scalars& scalars) {
   constexpr int file_version = 3;
   constexpr int summary = 5;
   constexpr int session_log = 7;
   constexpr int64_t session_start = 1;
-  if (path_.empty()) {
-    make_folder(folder_);
-    path_ = next_name_in(folder_);
-    append_to_file(
-        path_, event(0, field(file_version, std::string("brain.Event:2"))) +
-                   event(std::min(first_step_, step), field(session_log, field(1, session_start))));
+  if (!file_) {
+    file_.emplace(next_name_in(folder_));
+    file_->add(event(0, field(file_version, std::string("brain.Event:2"))));
+    file_->add(event(std::min(first_step_, step), field(session_log, field(1, session_start))));
   }
   std::string values;
   for (const auto& [tag, value] : scalars)
     values += field(1, field(1, tag) + field(2, static_cast<float>(value)));
-  append_to_file(path_, event(step, field(summary, values)));
+  file_->add(event(step, field(summary, values)));
+}
+
+void EventFile::flush() {
+  if (!file_) return;
+  std::error_code error;
+  if (create_directory(folder_, error); error) fail_to_write(folder_.string(), error.message());
+  file_->flush();
 }
 
 }  // namespace ringtrain

@@ -66,10 +66,7 @@ Hdf5File::Access::Access(const Hdf5File& file, std::string name)
 
 void Hdf5File::Access::reject(const Cause& cause) const {
   const std::string what = concat(name_, name_.empty() ? "" : " in ", file_.path_.string());
-  if (file_.writing_) {
-    fail("cannot write ", what, ": ", cause.text,
-         ". Check the folder's permissions, free space and quota.");
-  }
+  if (file_.writing_) fail_to_write(what, cause.text);
   const std::string message = concat("cannot read ", what, ": ", cause.text, ".");
   if (cause.is_the_systems) throw UnusableFile(message);
   refuse(message);

@@ -1,12 +1,21 @@
 #include "ringtrain/job/self_launch.h"
 
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
 #include <cstdlib>
+#include <thread>
 
 #include "ringtrain/core/error.h"
+#include "ringtrain/core/log.h"
 
 namespace ringtrain {
+namespace {
 
-void relaunch_under_mpirun(int64_t ranks, const Arguments& command) {
+Arguments prepare_mpirun(int64_t ranks, const Arguments& command) {
   if (!find_program("mpirun")) {
     refuse("starting ", ranks, " ranks needs mpirun, which is not on the PATH. Load your MPI ",
            "module, or start the ranks with srun.");
@@ -29,7 +38,49 @@ void relaunch_under_mpirun(int64_t ranks, const Arguments& command) {
   // Inside an allocation, mpirun would otherwise spread the ranks over its nodes.
   Arguments launch{"mpirun", "-n", std::to_string(ranks), "-host", concat("localhost:", ranks)};
   launch.insert(launch.end(), command.begin(), command.end());
-  become_process(launch);
+  return launch;
+}
+
+[[noreturn]] void become_shielded_process(const Arguments& command) {
+  // A blocked signal stays blocked in the new program, whatever handlers that installs.
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  for (const auto& [number, name] : stop_signals) sigaddset(&blocked, number);
+  sigaddset(&blocked, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  try {
+    become_process(command);
+  } catch (const Error& error) {
+    print_diagnostic(error.what());
+    _exit(exit_failed);
+  }
+}
+
+}  // namespace
+
+void relaunch_under_mpirun(int64_t ranks, const Arguments& command) {
+  become_process(prepare_mpirun(ranks, command));
+}
+
+int supervise_under_mpirun(int64_t ranks, const Arguments& command, const StopSignals& signals) {
+  const Arguments launch = prepare_mpirun(ranks, command);
+  // A file in memory, because a signal would kill a rank that has yet to install its handlers.
+  const int relay = memfd_create("signal relay", MFD_CLOEXEC);
+  setenv(signal_relay_variable, concat("/proc/", getpid(), "/fd/", relay).c_str(), 1);
+  const pid_t mpirun = relay < 0 ? -1 : fork();
+  if (mpirun < 0) fail("cannot start mpirun: ", system_reason(), ".");
+  if (mpirun == 0) become_shielded_process(launch);
+
+  int status = 0;
+  for (bool relayed = false; waitpid(mpirun, &status, WNOHANG) == 0;) {
+    if (const auto name = signals.received(); name && !relayed) {
+      relayed = pwrite(relay, name->data(), name->size(), 0) > 0;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  close(relay);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
 }  // namespace ringtrain

@@ -1,5 +1,8 @@
 #include "ringtrain/job/stop_signals.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <chrono>
 
@@ -9,14 +12,6 @@
 namespace ringtrain {
 namespace {
 
-struct NamedSignal {
-  int number;
-  std::string_view name;
-};
-
-constexpr std::array<NamedSignal, 4> stop_signals{
-    {{SIGUSR1, "SIGUSR1"}, {SIGUSR2, "SIGUSR2"}, {SIGTERM, "SIGTERM"}, {SIGINT, "SIGINT"}}};
-
 std::atomic<int> first_signal = 0;
 static_assert(std::atomic<int>::is_always_lock_free, "a signal handler may take no lock");
 
@@ -25,33 +20,54 @@ void note_signal(int number) {
   first_signal.compare_exchange_strong(none, number);
 }
 
+// Unlike SIG_IGN, a handler is not inherited by the programs that this one starts.
+void do_nothing(int /*number*/) {}
+
+bool is_ignored(int number) {
+  struct sigaction action{};
+  sigaction(number, nullptr, &action);
+  return action.sa_handler == SIG_IGN;
+}
+
 }  // namespace
 
 StopSignals::StopSignals() {
   first_signal = 0;
-  for (size_t index = 0; index < stop_signals.size(); ++index) {
-    const int number = stop_signals[index].number;
-    struct sigaction action{};
-    action.sa_handler = note_signal;
-    // Only Ctrl-C is fatal the second time: Slurm and mpirun may each deliver the same warning.
-    action.sa_flags = SA_RESTART | (number == SIGINT ? SA_RESETHAND : 0);
-    sigemptyset(&action.sa_mask);
-    sigaction(number, &action, &handlers_before_[index]);
+  for (const auto& [number, name] : stop_signals) {
+    if (number == SIGHUP && is_ignored(number)) continue;  // Under nohup the run must continue.
+    // Only a key is fatal the second time: Slurm and mpirun may each deliver the same warning.
+    install(number, note_signal, number == SIGINT || number == SIGQUIT ? SA_RESETHAND : 0);
   }
+  for (const int number : {SIGPIPE, SIGXFSZ}) install(number, do_nothing, 0);
+  if (const auto relay = environment(signal_relay_variable)) {
+    relay_ = open(relay->c_str(), O_RDONLY | O_CLOEXEC);
+  }
+}
+
+void StopSignals::install(int number, void (*handler)(int), int flags) {
+  struct sigaction action{};
+  action.sa_handler = handler;
+  action.sa_flags = SA_RESTART | flags;
+  sigemptyset(&action.sa_mask);
+  sigaction(number, &action, &handlers_before_.emplace_back(number, action).second);
+  // A launcher may hand down a mask that blocks the signal.
+  sigaddset(&action.sa_mask, number);
+  pthread_sigmask(SIG_UNBLOCK, &action.sa_mask, nullptr);
 }
 
 StopSignals::~StopSignals() {
+  const bool stopping = received().has_value();
+  if (relay_ >= 0) close(relay_);
   // Once a stop has begun, a repeated signal must not kill the process while it shuts down.
-  if (received()) return;
-  for (size_t index = 0; index < stop_signals.size(); ++index) {
-    sigaction(stop_signals[index].number, &handlers_before_[index], nullptr);
-  }
+  if (stopping) return;
+  for (const auto& [number, action] : handlers_before_) sigaction(number, &action, nullptr);
 }
 
 std::optional<std::string_view> StopSignals::received() const {
-  const int number = first_signal;
-  for (const NamedSignal& signal : stop_signals) {
-    if (signal.number == number) return signal.name;
+  std::array<char, 16> relayed{};
+  const bool was_relayed = relay_ >= 0 && pread(relay_, relayed.data(), relayed.size() - 1, 0) > 0;
+  for (const auto& [number, name] : stop_signals) {
+    if (number == first_signal || (was_relayed && name == relayed.data())) return name;
   }
   return std::nullopt;
 }

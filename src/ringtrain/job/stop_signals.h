@@ -4,11 +4,33 @@
 #include <csignal>
 #include <optional>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace ringtrain {
 
-/// While this object exists, USR1, USR2, TERM and INT ask the process to stop instead of ending it.
-/// A second Ctrl-C ends it at once. Only one such object may exist at a time.
+struct NamedSignal {
+  int number;
+  std::string_view name;
+};
+
+/// The signals that ordinarily end a process from outside. Those that cancel a job come before the
+/// warnings.
+inline constexpr std::array<NamedSignal, 8> stop_signals{{{SIGTERM, "SIGTERM"},
+                                                          {SIGINT, "SIGINT"},
+                                                          {SIGQUIT, "SIGQUIT"},
+                                                          {SIGHUP, "SIGHUP"},
+                                                          {SIGALRM, "SIGALRM"},
+                                                          {SIGXCPU, "SIGXCPU"},
+                                                          {SIGUSR1, "SIGUSR1"},
+                                                          {SIGUSR2, "SIGUSR2"}}};
+
+/// Names a file in which the process that started the ranks writes the signal that it received.
+inline constexpr const char* signal_relay_variable = "RINGTRAIN_SIGNAL_RELAY";
+
+/// While this object exists, the stop signals ask the process to stop instead of ending it. A
+/// second Ctrl-C or Ctrl-\ ends it at once. A closed pipe or the limit on a file's size only makes
+/// a write fail. Only one such object may exist at a time.
 class StopSignals {
  public:
   StopSignals();
@@ -20,7 +42,10 @@ class StopSignals {
   std::optional<std::string_view> received() const;
 
  private:
-  std::array<struct sigaction, 4> handlers_before_{};
+  void install(int number, void (*handler)(int), int flags);
+
+  std::vector<std::pair<int, struct sigaction>> handlers_before_;
+  int relay_ = -1;
 };
 
 /// When the scheduler will end this job, in seconds since 1970: RINGTRAIN_JOB_END_TIME, or else

@@ -16,6 +16,7 @@ std::vector<float> StateCollector::next() {
 
 void StateCollector::finish() {
   while (is_sharded() && taken_ < parameters_.all().size() * state_.names().size()) next();
+  taken_ = 0;
 }
 
 bool StateCollector::is_sharded() const {

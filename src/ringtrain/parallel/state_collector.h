@@ -15,7 +15,8 @@ class StateCollector {
 
   /// Returns the next array. Only rank 0 calls this.
   std::vector<float> next();
-  /// Every rank calls this, to take part in the collectives for all remaining arrays.
+  /// Every rank calls this, to take part in the collectives for all remaining arrays. After it,
+  /// next() starts from the first array again.
   void finish();
 
  private:

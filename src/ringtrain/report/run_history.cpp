@@ -5,6 +5,7 @@
 
 #include "ringtrain/core/quoting.h"
 #include "ringtrain/io/json.h"
+#include "ringtrain/train/output/folder_claim.h"
 
 namespace ringtrain {
 namespace {
@@ -30,6 +31,10 @@ RunHistory::Facts facts_in(const Json& object) {
   return facts;
 }
 
+std::string command_line_in(const Json& object) {
+  return shell_words(object.at("command_line").get<std::vector<std::string>>());
+}
+
 void add_line(RunHistory& run, const Json& line) {
   // A kill cut this line short.
   if (!line.contains("step") || !line["step"].is_number()) return;
@@ -51,10 +56,21 @@ RunHistory::RunHistory(const Path& folder) : name(folder.string()) {
   try {
     const Json record = Json::parse(read_file(folder / "run.json"));
     settings = facts_in(record);
-    settings.erase("command_line");
+    for (const char* shown_apart : {"command_line", "earlier_settings", "state", "reason"})
+      settings.erase(shown_apart);
+    state = record.value("state", "unknown");
+    reason = record.value("reason", "");
+    if (state == "running" && !has_live_claim(folder)) {
+      state = "killed";
+      reason = "The job ended without recording why. It was killed, its node failed, or the disk "
+               "was full. Run the same command to resume.";
+    }
+    for (const Json& period : record.value("earlier_settings", Json::array())) {
+      earlier_command_lines.emplace_back(period.at("last_step"), command_line_in(period));
+    }
     hparams = facts_in(record.at("hparams"));
     versions = facts_in(record.at("versions"));
-    command_line = shell_words(record.at("command_line").get<std::vector<std::string>>());
+    command_line = command_line_in(record);
     const Path metrics = folder / "metrics.jsonl";
     for (const std::string& line : split(exists(metrics) ? read_file(metrics) : "", '\n')) {
       add_line(*this, Json::parse(line, nullptr, /*allow_exceptions=*/false));

@@ -18,6 +18,12 @@ struct RunHistory {
   using Curves = std::map<std::string, std::vector<PlotPoint>>;  ///< By metric, over steps
 
   std::string name;
+  /// As in run.json, or `killed` if no job is left to finish a running one. It is `unknown` if an
+  /// older release wrote the file.
+  std::string state;
+  std::string reason;
+  /// The command lines with other settings that trained earlier steps, by their last step.
+  std::vector<std::pair<int64_t, std::string>> earlier_command_lines;
   Facts settings;
   Facts hparams;
   Facts versions;

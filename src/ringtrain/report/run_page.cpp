@@ -66,12 +66,22 @@ Html curves(const Runs& runs) {
   return plot_grid(plots);
 }
 
+Html unfinished(const Runs& runs) {
+  Html notices;
+  for (const RunHistory& run : runs) {
+    if (run.reason.empty()) continue;
+    notices += verdict(false, concat(run.name, run.state == "killed" ? " was " : " has ", run.state,
+                                     ": ", run.reason));
+  }
+  return notices;
+}
+
 Html results(const Runs& runs) {
-  Table rows{{"run", "step"}};
+  Table rows{{"run", "state", "step"}};
   const auto last = [](const RunHistory& run, const std::string& metric, int decimals) {
     return run.eval.contains(metric) ? fixed(run.eval.at(metric).back().y, decimals) : "";
   };
-  for (const RunHistory& run : runs) rows.push_back({run.name, last(run, "step", 0)});
+  for (const RunHistory& run : runs) rows.push_back({run.name, run.state, last(run, "step", 0)});
   for (const char* metric : metrics) {
     if (std::ranges::none_of(runs,
                              [&](const RunHistory& run) { return run.eval.contains(metric); }))
@@ -132,12 +142,14 @@ Html comparison(const Runs& runs, const std::string& title, RunHistory::Facts Ru
 }  // namespace
 
 std::string run_page(const Runs& runs) {
-  Html body =
+  Html body = unfinished(runs) +
       element("h2", "The last evaluation") + results(runs) + element("h2", "Curves") + curves(runs);
   std::vector<std::pair<std::string, std::string>> commands;
   std::set<std::string> tasks;
   for (const RunHistory& run : runs) {
     if (!run.confusion.empty()) body += confusion_matrix(run);
+    for (const auto& [last_step, command] : run.earlier_command_lines)
+      commands.emplace_back(concat(run.name, ", up to step ", grouped(last_step)), command);
     commands.emplace_back(run.name, run.command_line);
     if (run.settings.contains("model") && run.settings.contains("problem")) {
       tasks.insert(concat(run.settings.at("model"), " on ", run.settings.at("problem")));

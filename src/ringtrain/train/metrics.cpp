@@ -113,39 +113,4 @@ std::string Measurement::text() const {
                           : "");
 }
 
-MetricsLog::MetricsLog(const Path& folder, std::string problem, int64_t step)
-    : path_(folder / "metrics.jsonl"),
-      problem_(std::move(problem)),
-      train_events_(folder, step + 1),
-      eval_events_(folder / "eval", step + 1) {
-  std::string kept;
-  for (const std::string& line : split(exists(path_) ? read_file(path_) : "", '\n')) {
-    const Json json = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-    if (!json.contains("step") || !json["step"].is_number() || json["step"] > step) continue;
-    kept += line + '\n';
-    if (json.value("split", Json()) != "eval") continue;
-    for (const auto& [name, value] : json.items()) {
-      histories_[name][json["step"]] = value.is_number() ? value.get<double>() : NAN;
-    }
-  }
-  write_file(path_, kept);
-}
-
-void MetricsLog::append(const Measurement& measurement) {
-  append_to_file(path_, measurement.json() + '\n');
-  Scalars scalars = measurement.scalars();
-  if (measurement.split == Measurement::Split::train)
-    return train_events_.append(measurement.step, scalars);
-  for (auto& [name, value] : scalars) {
-    histories_[name][measurement.step] = value;
-    if (name != "loss") name = concat("metrics-", problem_, '/', name);
-  }
-  eval_events_.append(measurement.step, scalars);
-}
-
-std::map<int64_t, double> MetricsLog::history(const std::string& metric) const {
-  const auto found = histories_.find(metric);
-  return found == histories_.end() ? std::map<int64_t, double>() : found->second;
-}
-
 }  // namespace ringtrain

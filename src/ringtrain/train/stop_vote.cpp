@@ -3,6 +3,17 @@
 #include <algorithm>
 
 namespace ringtrain {
+namespace {
+
+// The first reason that has a vote is reported, so a cancellation is never mistaken for a warning.
+constexpr auto reasons = [] {
+  std::array<std::string_view, stop_signals.size() + 1> names;
+  std::ranges::transform(stop_signals, names.begin(), &NamedSignal::name);
+  names.back() = "time limit";
+  return names;
+}();
+
+}  // namespace
 
 StopVote::StopVote(Communicator& communicator, const StopSignals& signals, double save_interval)
     : communicator_(communicator), signals_(signals), save_interval_(save_interval) {}

@@ -30,11 +30,6 @@ class StopVote {
   void note_save(double seconds);
 
  private:
-  // The first reason that has a vote is reported, so a cancellation is never mistaken for a
-  // warning.
-  static constexpr std::array<std::string_view, 5> reasons{"SIGTERM", "SIGINT", "SIGUSR1",
-                                                           "SIGUSR2", "time limit"};
-
   std::string_view own_reason() const;
 
   Communicator& communicator_;
@@ -46,8 +41,8 @@ class StopVote {
   Stopwatch since_open_;
   double longest_step_ = 0;
   double longest_save_ = 0;
-  /// A count for each reason, and then one for saving.
-  std::array<int64_t, reasons.size() + 1> votes_{};
+  /// A count for each signal, then one for the time limit, and one for saving.
+  std::array<int64_t, stop_signals.size() + 2> votes_{};
   Communicator::Ticket ticket_ = 0;
   std::string stop_reason_;
 };

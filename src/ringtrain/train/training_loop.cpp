@@ -9,7 +9,6 @@
 #include "ringtrain/job/launcher.h"
 #include "ringtrain/parallel/state_collector.h"
 #include "ringtrain/train/evaluation.h"
-#include "ringtrain/train/output/hypertune.h"
 #include "ringtrain/train/output/progress.h"
 #include "ringtrain/train/stop_vote.h"
 
@@ -33,12 +32,16 @@ class Loop : private PreparedRun {
                        folder.has_stopped_improving(settings.early_stopping, std::nullopt)) {}
 
   std::optional<Measurement> run() {
+    folder.describe_run([&] { write_record(!finished()); });
     introduce();
     for (;;) {
       // Evaluate after the save, so that a job that dies in a long evaluation loses no steps.
       if (finished() || (every(settings.local_eval_frequency) && !folder.has_evaluated(step()))) {
         const std::optional<Measurement> result = evaluate_dev_set();
-        if (result && finished()) return result;
+        if (result && finished()) {
+          folder.mark_finished();
+          return result;
+        }
       }
       if (stopping()) break;
       take_step();
@@ -160,7 +163,7 @@ class Loop : private PreparedRun {
                        [&] { communicator_.keep_alive(); });
     };
     folder.save(step(), write, [&] { collector.finish(); });
-    folder.prune(settings.keep_checkpoint_max);
+    folder.prune();
     vote_.note_save(watch.seconds());
   }
 
@@ -215,9 +218,8 @@ class Loop : private PreparedRun {
     if (stopped_early_) result.extras.emplace_back("stopped_early", 1);
     if (!std::isfinite(result.loss())) diverged("the loss on the dev set is");
     if (!folder.has_evaluated(step())) folder.record(result);
-    if (communicator_.rank() == 0 && !settings.hypertune_objective.empty())
-      report_to_hypertune(settings.hypertune_objective, result);
-    folder.prune(settings.keep_checkpoint_max);
+    folder.report_objective(result);
+    folder.prune();
     if (!finished()) log_.info(result.text());
     return result;
   }

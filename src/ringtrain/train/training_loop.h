@@ -15,6 +15,8 @@ struct PreparedRun {
   Replica& replica;
   Trainer& trainer;
   OutputFolder& folder;
+  /// Writes run.json. `trains` is false if the run is already finished.
+  std::function<void(bool trains)> write_record;
 };
 
 /// Steps, reports, saves and evaluates. Returns the last evaluation when the run finishes, or

@@ -107,7 +107,7 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
                            device.backend->info(), settings.device, communicator);
   });
 
-  OutputFolder folder(settings.output_dir, communicator, log);
+  OutputFolder folder(settings, communicator, log);
   const auto checkpoint = find_newest_checkpoint(settings.output_dir, communicator, log);
   communicator.together("checking the checkpoint", [&] {
     if (checkpoint) experiment->resume_from(checkpoint->state, settings, log);
@@ -129,13 +129,22 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
   }
 
   folder.begin_at(state.step, state.problem);
-  on_first_rank(communicator, "writing run.json", [&] {
-    write_run_record(settings, state, replica.parameters().count(), device, communicator);
-  });
-  auto result = run_training_loop({settings, *experiment, batching, replica, trainer, folder},
-                                  communicator, signals, log);
-  timeline.write(log);
-  return result;
+  const auto write_record = [&](bool trains) {
+    // Settings that no step will use must not replace those that were used.
+    if (!trains && exists(settings.output_dir / "run.json")) return;
+    write_run_record(settings, trains || !checkpoint ? state : checkpoint->state,
+                     replica.parameters().count(), device, communicator);
+  };
+  try {
+    auto result =
+        run_training_loop({settings, *experiment, batching, replica, trainer, folder, write_record},
+                          communicator, signals, log);
+    timeline.write(log);
+    return result;
+  } catch (const std::exception& error) {
+    folder.mark_failed(error.what());
+    throw;
+  }
 }
 
 void check_training(const TrainSettings& settings) {

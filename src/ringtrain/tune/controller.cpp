@@ -5,6 +5,9 @@
 #include <thread>
 #include <utility>
 
+#include "ringtrain/core/quoting.h"
+#include "ringtrain/tune/failures.h"
+
 namespace ringtrain {
 namespace {
 
@@ -16,13 +19,25 @@ std::vector<Trial> trials_in(const Study& study, State state) {
   return trials;
 }
 
+// On a full disk a trial cannot even write its error to its log.
+bool can_write_in(const Path& folder) {
+  const AtomicFile probe(folder / "probe");
+  try {
+    append_to_file(probe.temporary(), std::string(size_t{8} << 10, ' '));
+    return true;
+  } catch (const WriteError&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 void Controller::resume() {
   collect(/*resuming=*/true);
-  if (study_.has_a_result()) return;
-  for (Trial trial : trials_in(study_, State::failed))
-    study_.record({trial.id, std::move(trial.hparams)});
+  for (const Trial& failed : study_.has_a_result() ? trials_to_retry(study_.trials())
+                                                   : trials_in(study_, State::failed)) {
+    study_.record({.id = failed.id, .hparams = failed.hparams, .was_retried = true});
+  }
 }
 
 bool Controller::advance() {
@@ -30,6 +45,7 @@ bool Controller::advance() {
   try {
     ended = collect(/*resuming=*/false);
     stop_if_first_trials_failed();
+    stop_after_run_of_failures();
     if (study_.plan().median_rule) stop_weak_trials();
   } catch (const Error&) {
     // A study that cannot continue must not leave trials behind that use up the allocation.
@@ -39,18 +55,13 @@ bool Controller::advance() {
   return start_trials() || ended;
 }
 
-bool Controller::is_finished() const {
-  return std::ssize(study_.trials()) >= study_.plan().sampler.count_trials() &&
-         std::ranges::all_of(study_.trials(), &Trial::has_ended);
-}
-
 void Controller::suspend() {
   const std::vector<Trial> running = trials_in(study_, State::running);
   for (const Trial& trial : running) runner_.stop(trial);
   for (const Trial& trial : running) {
     while (!runner_.end_of(trial, study_.folder_of(trial.id)))
       std::this_thread::sleep_for(std::chrono::milliseconds(200));
-    study_.record({trial.id, trial.hparams});
+    study_.record(trial.as_pending());
   }
 }
 
@@ -63,13 +74,14 @@ bool Controller::collect(bool resuming) {
     const bool can_resume =
         end->kind == TrialEnd::Kind::lost || (resuming && end->kind == TrialEnd::Kind::interrupted);
     if (can_resume && !trial.objective) {
-      study_.record({trial.id, trial.hparams});
+      study_.record(trial.as_pending());
       continue;
     }
     conclude(trial, *end);
+    if (trial.state == State::failed) trial.cause = find_cause(trial, *end);
     study_.record(trial);
     log_.info(study_.table_row(trial),
-              trial.error.empty() ? "" : "  " + split(trial.error, '\n')[0]);
+              trial.error.empty() ? "" : "  " + printable(split(trial.error, '\n')[0]));
   }
   return any;
 }
@@ -110,6 +122,13 @@ void Controller::conclude(Trial& trial, const TrialEnd& end) {
   trial.objective = curve.rbegin()->second;
 }
 
+Trial::Cause Controller::find_cause(const Trial& trial, const TrialEnd& end) const {
+  const Trial::Cause stated = cause_of(trial);
+  if (stated != Trial::Cause::unknown) return stated;
+  if (!can_write_in(study_.folder_of(trial.id))) return Trial::Cause::storage;
+  return end.kind == TrialEnd::Kind::interrupted ? Trial::Cause::interrupted : stated;
+}
+
 void Controller::stop_weak_trials() {
   const std::string& tag = study_.plan().objective;
   std::vector<Curve> others;
@@ -146,6 +165,14 @@ void Controller::stop_if_first_trials_failed() {
     return;
   fail("the study stops, because its first ", counted(enough, "trial"),
        " failed. Fix the cause and run it again.\nTrial 1: ", all[0].error);
+}
+
+void Controller::stop_after_run_of_failures() {
+  const std::vector<Trial> run = run_of_failures(study_.trials());
+  if (run.empty()) return;
+  fail("the study stops, because ", run.size(),
+       " trials in a row failed. Fix the cause and run the same command, which retries them.\nTrial ",
+       run[0].id, ": ", run[0].error);
 }
 
 bool Controller::start_trials() {

@@ -12,21 +12,22 @@ class Controller {
   Controller(Study& study, TrialRunner& runner, Log& log)
       : study_(study), runner_(runner), log_(log) {}
 
-  /// Call this when the user runs the command again. It restarts interrupted trials, and also
-  /// failed ones if no trial has a result yet.
+  /// Call this when the user runs the command again. It restarts interrupted trials, those
+  /// that failed by no fault of their own, and all failed ones if no trial has a result yet.
   void resume();
   /// Records the trials that have ended, stops weak ones and starts new ones. Returns whether it
   /// did any of that. If the objective is unknown or the first trials all fail, it stops all trials
-  /// and throws.
+  /// and throws. It also throws after a run of failures.
   bool advance();
-  bool is_finished() const;
   /// Ends the running trials, and leaves them to be resumed.
   void suspend();
 
  private:
   bool collect(bool resuming);
   void conclude(Trial& trial, const TrialEnd& end);
+  Trial::Cause find_cause(const Trial& trial, const TrialEnd& end) const;
   void stop_weak_trials();
+  void stop_after_run_of_failures();
   void stop_if_first_trials_failed();
   bool start_trials();
 

@@ -67,8 +67,11 @@ class LocalRunner final : public TrialRunner {
     if (waitpid(slot->process, &status, WNOHANG) == 0) return std::nullopt;
     *slot = {};
     const int code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-    if (code > 128 && code <= 128 + SIGRTMAX)
-      return TrialEnd{interrupted, concat("it was ended by signal ", code - 128)};
+    if (const int signal = code - 128; signal > 0 && signal <= SIGRTMAX) {
+      constexpr std::array crashes{SIGSEGV, SIGABRT, SIGBUS, SIGFPE, SIGILL};
+      return TrialEnd{std::ranges::count(crashes, signal) > 0 ? failed : interrupted,
+                      concat("it was ended by signal ", signal)};
+    }
     return TrialEnd{code == exit_done ? succeeded : (code == exit_stopped ? interrupted : failed),
                     concat("it exited with ", code)};
   }

@@ -18,6 +18,9 @@ Json record_json(const Trial& trial) {
             {"objective", trial.objective ? Json(*trial.objective) : Json()}};
   for (const auto& [name, value] : trial.hparams) json["hparams"][name] = json_of(value);
   if (!trial.error.empty()) json["error"] = trial.error;
+  if (trial.cause != Trial::Cause::unknown)
+    json["cause"] = Trial::cause_names[static_cast<size_t>(trial.cause)];
+  if (trial.was_retried) json["retried"] = true;
   if (!trial.handle.empty()) json["handle"] = trial.handle;
   return json;
 }
@@ -31,7 +34,11 @@ std::optional<Trial> trial_in(const Path& record) {
     Trial trial{.id = json["id"],
                 .state = static_cast<Trial::State>(state - Trial::state_names.begin()),
                 .error = json.value("error", ""),
-                .handle = json.value("handle", "")};
+                .handle = json.value("handle", ""),
+                .was_retried = json.value("retried", false)};
+    const auto* cause = std::ranges::find(Trial::cause_names, json.value("cause", ""));
+    if (cause != Trial::cause_names.end())
+      trial.cause = static_cast<Trial::Cause>(cause - Trial::cause_names.begin());
     for (const auto& [name, value] : json.at("hparams").items())
       trial.hparams[name] = hparam_from(value, name);
     if (trial.state == Trial::State::completed || !json.at("objective").is_null())
@@ -130,6 +137,11 @@ void Study::set_aside(int64_t id) const {
 
 int64_t Study::count(Trial::State state) const {
   return std::ranges::count(trials_, state, &Trial::state);
+}
+
+bool Study::is_finished() const {
+  return std::ssize(trials_) >= plan_.sampler.count_trials() &&
+         std::ranges::all_of(trials_, &Trial::has_ended);
 }
 
 const Trial* Study::best() const {

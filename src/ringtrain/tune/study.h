@@ -33,6 +33,7 @@ class Study {
   bool has_a_result() const {
     return count(Trial::State::completed) + count(Trial::State::stopped) > 0;
   }
+  bool is_finished() const;
   /// The best completed trial, or null if none has completed.
   const Trial* best() const;
   /// For whatever the trial writes.

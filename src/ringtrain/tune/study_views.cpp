@@ -33,7 +33,8 @@ std::string line_of(const StudyPlan& plan, const Cells& cells) {
   const Cells heading = heading_of(plan);
   std::string line = concat(std::setw(5), cells[0]);
   for (size_t at = 1; at < cells.size(); ++at)
-    line += concat("  ", std::setw(std::max<int>(std::ssize(heading[at]), 10)), cells[at]);
+    line += concat("  ", std::setw(std::max<int>(std::ssize(heading[at]), 10)),
+ printable(cells[at]));
   return line;
 }
 
@@ -118,8 +119,8 @@ std::string Study::summary(bool for_train) const {
     Arguments flags;
     for (const auto& [name, value] : found->hparams)
       flags.push_back(concat("--", name, '=', to_string(value)));
-    lines.push_back(concat("\nThe best is ", folder_of(found->id).string(), ", with ",
-                           plan_.objective, ' ', *found->objective, ':'));
+    lines.push_back(concat("\nThe best is ", printable(folder_of(found->id).string()), ", with ",
+                           printable(plan_.objective), ' ', *found->objective, ':'));
     lines.push_back(for_train ? shell_quoted("--hparams=" + found->assignments())
                               : shell_words(flags));
   }

@@ -12,7 +12,13 @@ struct Trial {
   enum class State : uint8_t { pending, running, completed, stopped, failed };
   static constexpr std::array<std::string_view, 5> state_names{"pending", "running", "completed",
                                                                "stopped", "failed"};
+  /// Why a trial failed: by its own values, by the disk, or by being ended from outside.
+  enum class Cause : uint8_t { unknown, values, storage, interrupted };
+  static constexpr std::array<std::string_view, 4> cause_names{"unknown", "values", "storage",
+                                                               "interrupted"};
 
+  /// This trial, ready to be started again.
+  Trial as_pending() const { return {.id = id, .hparams = hparams, .was_retried = was_retried}; }
   bool has_ended() const { return state >= State::completed; }
   std::string state_name() const { return std::string(state_names[static_cast<size_t>(state)]); }
   /// "name=value,name=value"
@@ -29,6 +35,8 @@ struct Trial {
   std::optional<double> objective;  ///< Of a trial that has completed or was stopped
   std::string error;
   std::string handle;  ///< The id by which its TrialRunner finds it
+  Cause cause = Cause::unknown;
+  bool was_retried = false;  ///< Whether it has been started again after a failure
 };
 
 }  // namespace ringtrain

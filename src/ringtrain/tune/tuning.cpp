@@ -17,9 +17,25 @@ void sleep_for(double seconds) {
   std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
 }
 
-void publish(const Study& study) {
-  write_file(study.plan().folder / "results.json", study.json() + '\n');
-  write_file(study.plan().folder / "study.html", study.html());
+// The records hold the same, so a running study need not end if these files cannot be written.
+void publish(const Study& study, Log& log) {
+  try {
+    write_file(study.plan().folder / "results.json", study.json() + '\n');
+    write_file(study.plan().folder / "study.html", study.html());
+  } catch (const WriteError& error) {
+    if (study.is_finished()) throw;
+    log.warn(error.what());
+  }
+}
+
+/// Shows the records as they are, also if the study has to stop.
+bool advance(Controller& controller, const Study& study, Log& log) {
+  try {
+    return controller.advance();
+  } catch (const Error&) {
+    publish(study, log);
+    throw;
+  }
 }
 
 void introduce(const Study& study, Log& log) {
@@ -104,22 +120,24 @@ std::optional<Study> tune_locally(const StudyPlan& plan, TrialRunner& runner, Lo
   controller.resume();
   Stopwatch idle;
   Stopwatch unpublished;
-  for (bool changed = true; !controller.is_finished() && !signals.received();) {
-    if (controller.advance()) {
+  for (bool changed = true; !study.is_finished() && !signals.received();) {
+    claim.check();
+    if (advance(controller, study, log)) {
       changed = true;
       idle.restart();
     }
     show_progress(study, log);
     if (changed && unpublished.seconds() > 2) {
-      publish(study);
+      publish(study, log);
       unpublished.restart();
       changed = false;
     }
     sleep_for(std::clamp(idle.seconds() / 20, 0.002, 2.0));
   }
-  const bool finished = controller.is_finished();
+  const bool finished = study.is_finished();
+  claim.check();
   controller.suspend();
-  publish(study);
+  publish(study, log);
   if (finished) return study;
   log.info("suspended the study (", *signals.received(), "). Run the same command to resume.");
   return std::nullopt;
@@ -145,18 +163,17 @@ std::optional<Study> tune_on_slurm(const StudyPlan& plan, TrialRunner& runner,
     if (first) introduce(study, log);
     if (started_by_user) controller.resume();
     try {
-      if (controller.advance() || first) publish(study);
+      if (advance(controller, study, log) || first) publish(study, log);
     } catch (const StartRefused& refusal) {
       if (started_by_user && study.count(Trial::State::running) == 0) throw;
       log.warn(refusal.what(), "\nThe study will try again.");
-      publish(study);
     }
     for (const Trial& trial : study.trials()) {
       if (!trial.has_ended() || !shown.insert(trial.id).second) continue;
       log.info(study.table_row(trial));
       idle.restart();
     }
-    if (controller.is_finished()) return study;
+    if (study.is_finished()) return study;
     ensure_successor(study, slurm.successor, slurm.role == succeeds);
     if (started_by_user) {
       log.info(

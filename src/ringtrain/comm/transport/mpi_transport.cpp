@@ -218,6 +218,7 @@ class MpiTransport final : public Transport {
     // The launcher forwards output and the abort separately, and may drop what comes second.
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
     const PhaseDeadline guard("MPI's abort", 10);
+    if (abort_observer) abort_observer(message);
     MPI_Abort(MPI_COMM_WORLD, code);
     std::_Exit(code);
   }

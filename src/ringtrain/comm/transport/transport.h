@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -110,6 +111,8 @@ class Transport {
   virtual void throw_if_job_ended() const {}
   /// Shows `message` to the user and ends every rank.
   [[noreturn]] virtual void end_job(const std::string& message, ExitCode code) = 0;
+  /// An end_job() that kills the process first gives its message to this function, if there is one.
+  std::function<void(const std::string& message)> abort_observer;
 };
 
 /// Gives a Request to each of a transport's own records, and reuses the numbers.

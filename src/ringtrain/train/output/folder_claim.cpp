@@ -97,6 +97,11 @@ Verdict by_slurm(const ClaimOwner& other, const ClaimOwner& own) {
   return Verdict::unknown;
 }
 
+Verdict by_process_or_slurm(const ClaimOwner& other, const ClaimOwner& own) {
+  const Verdict verdict = by_process(other, own);
+  return verdict == Verdict::unknown ? by_slurm(other, own) : verdict;
+}
+
 // Opening the file again makes NFS fetch its current content.
 std::string content_of(const Path& path) { return concat(std::ifstream(path).rdbuf()); }
 
@@ -135,14 +140,17 @@ FolderClaim::FolderClaim(const Path& folder, Log& log, const std::function<void(
   const ClaimOwner own = ClaimOwner::own();
   path_ = folder / concat(prefix, own.host, '-', own.process, '-', own.start_time);
   try {
-    append_to_file(path_, own.line());
+    // A full disk usually still takes an empty file. The job can then free space, and a heartbeat
+    // will write the line.
+    if (!(std::ofstream(path_) << own.line()) && !exists(path_)) {
+      fail_to_write(path_.string(), system_reason());
+    }
     heartbeat_ = std::jthread(beat_until, path_, own.line());
     for (const auto& entry : std::filesystem::directory_iterator(folder)) {
       const Path& path = entry.path();
       if (path == path_ || !path.filename().string().starts_with(prefix)) continue;
       const ClaimOwner other = ClaimOwner::read(path);
-      Verdict verdict = by_process(other, own);
-      if (verdict == Verdict::unknown) verdict = by_slurm(other, own);
+      Verdict verdict = by_process_or_slurm(other, own);
       if (verdict == Verdict::unknown) verdict = by_heartbeat(path, path_, log, keep_alive);
       if (verdict == Verdict::alive) {
         refuse("another job is training in ", folder.string(), ": process ", other.process, " on ",
@@ -155,6 +163,25 @@ FolderClaim::FolderClaim(const Path& folder, Log& log, const std::function<void(
     release();
     refuse(error.what());  // A folder that cannot be written to also counts as wrong input.
   }
+}
+
+void FolderClaim::check() const {
+  // Opening the file makes NFS ask its server. Other errors are left for the write to report.
+  if (std::ifstream(path_) || (errno != ENOENT && errno != ENOTDIR && errno != ESTALE)) return;
+  fail("the folder ", path_.parent_path().string(),
+       " was deleted, moved or taken over while this job was using it. The job ends without "
+       "writing there again, because the folder may now belong to another run.");
+}
+
+bool has_live_claim(const Path& folder) {
+  return std::ranges::any_of(std::filesystem::directory_iterator(folder), [](const auto& entry) {
+    if (!entry.path().filename().string().starts_with(prefix)) return false;
+    const Verdict verdict = by_process_or_slurm(ClaimOwner::read(entry), ClaimOwner::own());
+    if (verdict != Verdict::unknown) return verdict == Verdict::alive;
+    std::error_code gone;
+    const auto last_beat = entry.last_write_time(gone);
+    return !gone && std::chrono::file_clock::now() - last_beat < max_heartbeat_age;
+  });
 }
 
 void FolderClaim::release() {

@@ -22,11 +22,19 @@ class FolderClaim {
   FolderClaim& operator=(const FolderClaim&) = delete;
   ~FolderClaim() { release(); }
 
+  /// This job's claim file, which exists for as long as the folder is this job's.
+  const Path& path() const { return path_; }
+  /// Call this before each write. It fails if the folder was deleted, moved or taken over.
+  void check() const;
+
  private:
   void release();
 
   Path path_;
   std::jthread heartbeat_;
 };
+
+/// Whether a job is using the folder, as far as one can tell without waiting or writing.
+bool has_live_claim(const Path& folder);
 
 }  // namespace ringtrain

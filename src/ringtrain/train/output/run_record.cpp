@@ -1,5 +1,7 @@
 #include "ringtrain/train/output/run_record.h"
 
+#include <algorithm>
+
 #include "ringtrain/comm/transport/mpi_transport.h"
 #include "ringtrain/core/environment.h"
 #include "ringtrain/core/version.h"
@@ -7,6 +9,41 @@
 #include "ringtrain/io/json.h"
 
 namespace ringtrain {
+namespace {
+
+/// An empty object if the file is missing or damaged.
+Json read_record(const Path& path) {
+  const Json record = exists(path) ? Json::parse(read_file(path), nullptr, false) : Json();
+  return record.is_object() ? record : Json::object();
+}
+
+/// The settings of the steps before `now` began, wherever they differ from those that followed.
+Json earlier_settings(const Json& before, const Json& now) {
+  const Json& resumed_at = now["first_step"];
+  const auto is_same = [](const Json& one, const Json& other) {
+    return std::ranges::all_of(std::array{"hparams", "precision"}, [&](const char* name) {
+      return one.value(name, Json()) == other.value(name, Json());
+    });
+  };
+  Json periods = before.value("earlier_settings", Json::array());
+  if (!periods.is_array() || !before.contains("hparams")) return Json::array();
+  Json& latest = periods.emplace_back(Json{{"last_step", resumed_at}});
+  for (const char* name : {"hparams", "precision", "command_line"})
+    latest[name] = before.value(name, Json());
+
+  Json kept = Json::array();
+  for (Json period : periods) {
+    if (!period.is_object()) continue;
+    // Steps after the checkpoint were lost, and so are no part of the result.
+    period["last_step"] = std::min(period["last_step"], resumed_at);
+    if (period["last_step"] > (kept.empty() ? Json(0) : kept.back()["last_step"]))
+      kept.push_back(period);
+  }
+  if (!kept.empty() && is_same(kept.back(), now)) kept.erase(kept.size() - 1);
+  return kept;
+}
+
+}  // namespace
 
 void write_run_record(const TrainSettings& settings, const RunState& state, int64_t parameters,
                       const OpenDevice& device, const Communicator& communicator) {
@@ -44,7 +81,23 @@ void write_run_record(const TrainSettings& settings, const RunState& state, int6
     for (const FastPath path : info.disabled) disabled.push_back(name_of(path));
   }
   if (const auto job = environment("SLURM_JOB_ID")) record["slurm_job_id"] = *job;
-  write_file(settings.output_dir / "run.json", to_text(record, 2) + '\n');
+  const Path path = settings.output_dir / "run.json";
+  if (Json earlier = earlier_settings(read_record(path), record); !earlier.empty()) {
+    record["earlier_settings"] = std::move(earlier);
+  }
+  record["state"] = "running";
+  write_file(path, to_text(record, 2) + '\n');
+}
+
+void record_run_state(const Path& folder, const std::string& state, const std::string& reason) {
+  const Path path = folder / "run.json";
+  Json record = read_record(path);
+  // Only more training, which writes the whole record again, can change a finished run.
+  if (record.empty() || record.value("state", Json()) == "finished") return;
+  record["state"] = state;
+  record.erase("reason");
+  if (!reason.empty()) record["reason"] = reason;
+  write_file(path, to_text(record, 2) + '\n');
 }
 
 }  // namespace ringtrain

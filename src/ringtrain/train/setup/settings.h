@@ -35,6 +35,7 @@ struct TrainSettings {
   int64_t save_checkpoints_steps = 0;
   double save_checkpoints_secs = 1800;
   int64_t keep_checkpoint_max = 20;
+  std::optional<int64_t> save_retry_secs;
 };
 
 struct EvalSettings {
