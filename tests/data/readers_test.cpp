@@ -196,7 +196,7 @@ TEST(Untar, ExtractsOnlyTheWantedFilesAndOnlyFromAValidArchive) {
 TEST(Idx, SizesInTheHeaderAreCheckedBeforeTheyAreTrusted) {
   const ScratchFolder folder;
   const auto read = [&](const std::string& bytes) {
-    IdxReader reader(save(folder / "images", bytes), 3);
+    IdxReader reader(save(folder / "images", bytes));
     for (int64_t item = 0; item < reader.count(); ++item) reader.next();
     reader.finish();
   };
@@ -204,8 +204,7 @@ TEST(Idx, SizesInTheHeaderAreCheckedBeforeTheyAreTrusted) {
   EXPECT_THAT([&] { read(idx_file({~0U, 0, 2}, "")); }, refuses("empty"));
   EXPECT_THAT([&] { read(idx_file({~0U, 2, 2}, "abcd")); }, refuses("cut short"));
   EXPECT_THAT([&] { read(idx_file({1, 2, 2}, "abcde")); }, refuses("extra data after the 1 item"));
-  EXPECT_THAT([&] { read(idx_file({1}, "a")); }, refuses("swapped"));
-  EXPECT_THAT([&] { read("<html>404</html>"); }, refuses("not an IDX file", "error page"));
+  EXPECT_THAT([&] { read("<html>404</html>"); }, refuses("nor an IDX file", "error page"));
 }
 
 /// The check throws if a parser misbehaves. Both outcomes must occur, or the inputs test little.

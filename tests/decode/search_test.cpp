@@ -22,8 +22,12 @@ class Search : public testing::TestWithParam<bool> {
   }
 
   std::vector<Hypothesis> decode(const std::string& settings, std::span<const Request> some) {
-    return search(replica, features, some,
-                  SearchSettings::from("extra_length=6," + settings, GetParam()));
+    Log log;
+    std::vector<Hypothesis> best;
+    for (const auto& found : search(replica, features, some, SearchSettings::from("extra_length=6," + settings, GetParam(), log))) {
+      best.push_back(found.at(0));
+    }
+    return best;
   }
 
   /// By the forward pass of training, which has no cache.
@@ -105,7 +109,8 @@ INSTANTIATE_TEST_SUITE_P(WithAndWithoutInputs, Search, testing::Bool());
 /// Searches a model in which the last token alone gives the probabilities of the next.
 Hypothesis search_table(const std::string& overrides, const std::vector<std::vector<float>>& table,
                         uint64_t number = 0) {
-  const SearchSettings settings = SearchSettings::from(overrides, true);
+  Log log;
+  const SearchSettings settings = SearchSettings::from(overrides, true, log);
   std::vector<std::vector<float>> logits = table;
   for (auto& row : logits)
     std::ranges::transform(row, row.begin(), [](float p) { return std::log(p); });

@@ -43,9 +43,9 @@ bool accepted(const Parsing& parsing) {
 }
 
 /// The file that holds exactly what the reader gave.
-std::string rewritten_idx(const Path& path, int axes) {
-  IdxReader reader(path, axes);
-  std::string bytes{0, 0, 8, static_cast<char>(axes)};
+std::string rewritten_idx(const Path& path) {
+  IdxReader reader(path);
+  std::string bytes{0, 0, static_cast<char>(reader.type()), static_cast<char>(reader.sizes().size())};
   for (const int64_t size : reader.sizes()) {
     for (const int shift : {24, 16, 8, 0}) bytes += static_cast<char>(size >> shift);
   }
@@ -74,12 +74,10 @@ HParams one_of_each_type() {
 
 bool check_idx(std::string_view bytes) {
   const MemoryFile file(bytes);
-  return std::ranges::any_of(std::initializer_list<int>{1, 3}, [&](int axes) {
-    std::string rewritten;
-    if (!accepted([&] { rewritten = rewritten_idx(file.path(), axes); })) return false;
-    require(checksum(rewritten) == content_checksum(file.path()), "an IDX file was misread");
-    return true;
-  });
+  std::string rewritten;
+  if (!accepted([&] { rewritten = rewritten_idx(file.path()); })) return false;
+  require(checksum(rewritten) == content_checksum(file.path()), "an IDX file was misread");
+  return true;
 }
 
 bool check_text(std::string_view bytes) {

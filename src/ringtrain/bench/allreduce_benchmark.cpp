@@ -9,6 +9,7 @@
 #include "ringtrain/core/clock.h"
 #include "ringtrain/core/integers.h"
 #include "ringtrain/device/transfer.h"
+#include "ringtrain/job/memory_limit.h"
 #include "ringtrain/parallel/exchange_memory.h"
 #include "ringtrain/parallel/gradient_exchange.h"
 #include "ringtrain/parallel/open_device.h"
@@ -147,6 +148,18 @@ void check(const AllreduceBenchmarkSettings& settings, int ranks) {
   }
 }
 
+void check_memory(const AllreduceBenchmarkSettings& settings, const DeviceInfo& device, int ranks) {
+  const auto bytes = static_cast<double>(settings.max_bytes);
+  const double on_host = bytes * ranks * (device.host_memory && settings.compare_mpi ? 2 : 1);
+  const bool fits_gpu = device.host_memory || bytes <= static_cast<double>(device.memory_bytes);
+  if (fits_gpu && on_host <= host_memory_limit()) return;
+  refuse("--maxbytes (-e) is ", byte_size(bytes), ", but ",
+         fits_gpu ? concat("this node has ", byte_size(host_memory_limit()), " of memory for ",
+                           counted(ranks, "rank"))
+                  : "the GPU has " + byte_size(static_cast<double>(device.memory_bytes)),
+         ". Lower it.");
+}
+
 }  // namespace
 
 void benchmark_allreduce(const AllreduceBenchmarkSettings& settings, Communicator& communicator,
@@ -156,6 +169,9 @@ void benchmark_allreduce(const AllreduceBenchmarkSettings& settings, Communicato
                                      {"--allreduce", name_of(settings.device.allreduce)}});
   Log log(communicator.rank() == 0);
   const OpenDevice device = open_unchecked_device(settings.device, communicator, log);
+  communicator.together("checking the memory", [&] {
+    check_memory(settings, device.backend->info(), communicator.local_size());
+  });
   Rounds rounds(settings, *device.backend, communicator);
   const auto each = static_cast<int64_t>(size_of(settings.dtype));
   for (int64_t bytes = std::max(settings.min_bytes, each);;) {

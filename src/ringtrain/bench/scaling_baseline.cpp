@@ -44,7 +44,7 @@ double throughput_of(const Path& path, const Json& saved_points, const ScalingPo
 
 void read_baseline(const Path& path, ScalingResult& plan) {
   try {
-    const Json saved = Json::parse(read_file(path));
+    const Json saved = parse_json_or_null(read_file(path));
     compare_settings(path, saved.at("settings"), plan);
     for (ScalingPoint& point : plan.points) {
       point.baseline_items_per_second = throughput_of(path, saved.at("points"), point);

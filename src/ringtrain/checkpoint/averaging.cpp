@@ -40,7 +40,6 @@ Path average_checkpoints(const Path& run, int64_t count, const Path& destination
            "folder.");
   }
   const RunState& newest = sources[0].state;
-  std::vector<Hdf5File> files;
   std::vector<std::string> steps;
   for (const auto& [path, state] : sources) {
     if (state.model != newest.model || state.data_fingerprint != newest.data_fingerprint ||
@@ -48,7 +47,6 @@ Path average_checkpoints(const Path& run, int64_t count, const Path& destination
       refuse(path.string(), " and ", sources[0].path.string(),
              " are from different runs. Move one away.");
     }
-    files.push_back(Hdf5File::open(path));
     steps.insert(steps.begin(), concat(state.step));
   }
   if (std::ssize(sources) < count)
@@ -56,20 +54,22 @@ Path average_checkpoints(const Path& run, int64_t count, const Path& destination
 
   make_folder(destination);
   Path path = checkpoint_path(destination, newest.step);
+  const Hdf5File first = Hdf5File::open(sources[0].path);
   AtomicFile whole(path);
-  Hdf5File average = begin_checkpoint(whole.temporary(), newest, files[0].read_bytes("vocabulary"));
+  Hdf5File average = begin_checkpoint(whole.temporary(), newest, first.read_bytes("vocabulary"));
   average.write_bytes("averaged_steps", join(steps, ","));
-  for (const std::string& parameter : files[0].arrays_in("parameters")) {
+  for (const std::string& parameter : first.arrays_in("parameters")) {
     const std::string name = "parameters/" + parameter;
-    const Shape shape = files[0].type_of(name).shape;
+    const Shape shape = first.type_of(name).shape;
     std::vector<float> values(shape.elements());
     std::vector<double> sums(values.size());
-    for (const Hdf5File& file : files) {
-      file.read(name, as_array(values).reshaped(shape));
+    // One file is open at a time, because there may be more than a process can have open.
+    for (const FoundCheckpoint& source : sources) {
+      Hdf5File::open(source.path).read(name, as_array(values).reshaped(shape));
       std::ranges::transform(sums, values, sums.begin(), std::plus());
     }
     std::ranges::transform(sums, values.begin(), [&](double sum) {
-      return static_cast<float>(sum / static_cast<double>(files.size()));
+      return static_cast<float>(sum / static_cast<double>(sources.size()));
     });
     average.write(name, as_array(values).reshaped(shape));
   }

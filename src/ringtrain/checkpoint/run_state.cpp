@@ -84,7 +84,7 @@ std::string RunState::json() const {
 
 RunState RunState::from_json(const std::string& text) {
   try {
-    const Json json = Json::parse(text);
+    const Json json = parse_json(text, "its settings");
     return {.problem = json.at("problem"),
             .model = json.at("model"),
             .hparams_set = json.at("hparams_set"),

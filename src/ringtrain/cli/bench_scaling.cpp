@@ -14,6 +14,10 @@ void start_ranks(const std::vector<int>& counts, const Arguments& arguments) {
   if (counts.empty()) {
     refuse("say how many ranks to measure on, as in --ranks=1,2,4, or start them with a launcher.");
   }
+  if (counts.back() > max_ranks_per_node) {
+    refuse("--ranks goes up to ", counts.back(), ", but ringtrain starts at most ", max_ranks_per_node,
+           " on a node. Start them with srun or mpirun.");
+  }
   if (counts.back() == 1) return;
   Arguments command{this_program(), "bench", "scaling"};
   command.insert(command.end(), arguments.begin(), arguments.end());
@@ -45,11 +49,11 @@ int bench_scaling_command(const Arguments& arguments) {
       "mode", request.mode, {{"both", {}}, {"weak", Scaling::weak}, {"strong", Scaling::strong}},
       "Weak scaling fixes the batch size per rank; strong scaling fixes the global batch size");
   flags
-      .add("global_batch_size", request.global_batch_size, 1,
+      .add("global_batch_size", request.global_batch_size, {1, INT32_MAX},
            "Images or tokens per step in strong scaling")
       .by_default("as in weak scaling on the fewest ranks");
-  flags.add("warmup", settings.warmup, 0, "Number of warm-up steps before each measurement");
-  flags.add("steps", settings.steps, 1, "Number of steps to time")
+  flags.add("warmup", settings.warmup, {0, max_timed_steps}, "Number of warm-up steps before each measurement");
+  flags.add("steps", settings.steps, {1, max_timed_steps}, "Number of steps to time")
       .by_default("enough for about 2 seconds");
   flags.group("Results");
   flags.add("output_dir", settings.output_dir, "Folder to write scaling.json and scaling.html to");
@@ -70,7 +74,7 @@ int bench_scaling_command(const Arguments& arguments) {
   };
   return run_on_every_rank(parse, settings.device.stall_timeout, [&](Communicator& communicator) {
     if (detect_launcher().kind == LauncherKind::none) start_ranks(request.ranks, arguments);
-    const std::optional<ScalingResult> result = benchmark_scaling(settings, communicator);
+    const std::optional<ScalingResult> result = advising_on_memory("Choose a smaller --workload or --global_batch_size.", [&] { return benchmark_scaling(settings, communicator); });
     if (result) std::cout << (json ? result->json() : result->text()) << '\n';
     int32_t code = result && !result->passed() ? exit_failed : exit_done;
     if (json && code != exit_done) print_diagnostic(result->verdict());

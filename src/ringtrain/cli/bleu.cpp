@@ -9,28 +9,33 @@
 namespace ringtrain {
 
 int bleu_command(const Arguments& arguments) {
-  Path translation;
-  std::vector<std::string> references;
-  std::string encoding;
+  BleuSettings settings;
   bool json = false;
   Flags flags("bleu",
-              "Computes the BLEU score of a translation, with sacreBLEU's default settings.",
+              "Computes the BLEU score of a translation, as sacreBLEU does.",
               "ringtrain bleu --translation=test.de --reference=reference.de");
-  flags.add("translation", translation, "File to score, with one sentence per line, not tokenized")
+  flags.add("translation", settings.translation, "File to score, with one sentence per line, not tokenized")
       .required();
   flags
-      .add("reference", references,
+      .add("reference", settings.references,
            "File of reference translations; repeat the flag for more than one")
       .required();
-  add_encoding_flag(flags, encoding);
+  std::vector<std::pair<std::string, BleuTokenizer>> tokenizers;
+  for (const std::string_view name : bleu_tokenizer_names)
+    tokenizers.emplace_back(name, static_cast<BleuTokenizer>(tokenizers.size()));
+  flags.add_choice<BleuTokenizer>(
+      "tokenize", settings.tokenizer, tokenizers,
+      "How to split lines into words: zh for Chinese, char for Japanese or Thai");
+  flags.add("lowercase", settings.lowercase, "Ignore the case of letters");
+  add_encoding_flag(flags, settings.encoding);
   flags.add("json", json, "Print the result as one JSON object");
   flags.parse(arguments);
 
   Log log;
-  const BleuCounts counts = count_bleu(
-      translation, std::vector<Path>(references.begin(), references.end()), encoding, log);
-  const std::string signature =
-      concat("nrefs:", references.size(), "|case:mixed|eff:no|tok:13a|smooth:exp");
+  const BleuCounts counts = count_bleu(settings, log);
+  const std::string signature = concat(
+      "nrefs:", settings.references.size(), "|case:", settings.lowercase ? "lc" : "mixed",
+      "|eff:no|tok:", bleu_tokenizer_names.at(static_cast<size_t>(settings.tokenizer)), "|smooth:exp");
   std::vector<double> precisions;
   std::vector<std::string> rounded;
   for (const double share : counts.precisions())

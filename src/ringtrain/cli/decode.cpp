@@ -2,6 +2,7 @@
 
 #include "ringtrain/cli/commands.h"
 #include "ringtrain/cli/shared_flags.h"
+#include "ringtrain/models/tensor2tensor_hparams.h"
 #include "ringtrain/predict/decoding.h"
 #include "ringtrain/usr/usr_dir.h"
 
@@ -21,7 +22,7 @@ class RunFlags {
     flags.add("data_dir", data_dir_, "Not needed, because the checkpoint contains the vocabulary");
   }
 
-  void compare_with(const RunState& state) const {
+  void compare_with(const RunState& state, Log& log) const {
     const auto compare = [](const std::string& name, const std::string& given,
                             const std::string& known) {
       if (given.empty() || given == known) return;
@@ -31,7 +32,7 @@ class RunFlags {
     compare("--model", model_, state.model);
     compare("--hparams_set", hparams_set_, state.hparams_set);
     HParams given = state.hparams;
-    given.apply_overrides(join(hparams_, ","));
+    apply_user_hparams(given, hparams_, state.model, log);
     for (const auto& [name, value] : state.hparams.values())
       compare(name, to_string(given.values().at(name)), to_string(value));
   }
@@ -63,10 +64,11 @@ int decode_command(const Arguments& arguments) {
   add_encoding_flag(flags, settings.encoding);
   flags.add("decode_interactive", settings.interactive, "Answer each line as soon as it is read")
       .by_default("true on a terminal");
+  add_image_array_flags(flags, settings.arrays);
   flags.group("Search and sampling");
   flags.add("decode_hparams", settings.hparams,
             "Settings as name=value,name=value. The names are beam_size, alpha, extra_length, "
-            "batch_size, sampling_method, sampling_temp and sampling_keep_top_k");
+            "batch_size, max_input_size, return_beams, write_beam_scores, sampling_method, sampling_temp and sampling_keep_top_k");
   flags.add("random_seed", settings.random_seed, 0, "Seed for sampling");
   add_device_flags(flags, settings.device, "as in training");
   const RunFlags run_flags(flags);
@@ -89,8 +91,9 @@ int decode_command(const Arguments& arguments) {
     load_usr_dir(usr_dir, communicator);
     Log log(communicator.rank() == 0);
     const FoundCheckpoint checkpoint = find_checkpoint(run, communicator, log);
-    communicator.together("checking the flags", [&] { run_flags.compare_with(checkpoint.state); });
-    decode(checkpoint, settings, communicator, log);
+    communicator.together("checking the flags", [&] { run_flags.compare_with(checkpoint.state, log); });
+    advising_on_memory("Lower batch_size or beam_size in --decode_hparams.",
+ [&] { decode(checkpoint, settings, communicator, log); });
     return exit_done;
   });
 }

@@ -16,12 +16,13 @@ namespace {
 
 template <class Number>
 Number number_for(const std::string& name, const std::string& text, std::optional<Number> parsed,
-                  Number min) {
+                  Number min, Number max = std::numeric_limits<Number>::max()) {
   if (!parsed) {
     refuse("--", name, " takes ", std::is_integral_v<Number> ? "a whole number" : "a number",
            ", not '", text, "'.");
   }
   if (*parsed < min) refuse("--", name, " is ", text, ", but must be at least ", min, ".");
+  if (*parsed > max) refuse("--", name, " is ", text, ", but must be at most ", max, ".");
   return *parsed;
 }
 
@@ -248,17 +249,17 @@ Flags::Flag& Flags::add(const std::string& name, bool& value, std::string help) 
   return add(Flag{name, "", value ? "true" : "", std::move(help), assign, {}, /*is_boolean=*/true});
 }
 
-Flags::Flag& Flags::add(const std::string& name, int64_t& value, int64_t min, std::string help) {
+Flags::Flag& Flags::add(const std::string& name, int64_t& value, Bounds bounds, std::string help) {
   return add(Flag{name, "N", std::to_string(value), std::move(help),
-                  [&value, name, min](const std::string& text) {
-                    value = number_for(name, text, parse_integer(text), min);
+                  [&value, name, bounds](const std::string& text) {
+                    value = number_for(name, text, parse_integer(text), bounds.min, bounds.max);
                   }});
 }
 
-Flags::Flag& Flags::add(const std::string& name, std::optional<int64_t>& value, int64_t min,
+Flags::Flag& Flags::add(const std::string& name, std::optional<int64_t>& value, Bounds bounds,
                         std::string help) {
-  return add(Flag{name, "N", "", std::move(help), [&value, name, min](const std::string& text) {
-                    value = number_for(name, text, parse_integer(text), min);
+  return add(Flag{name, "N", "", std::move(help), [&value, name, bounds](const std::string& text) {
+                    value = number_for(name, text, parse_integer(text), bounds.min, bounds.max);
                   }});
 }
 

@@ -18,6 +18,15 @@ struct HelpWanted {
   std::string text;
 };
 
+/// The values that a flag of whole numbers takes. A single number gives only the minimum.
+struct Bounds {
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Bounds(int64_t least, int64_t most = INT64_MAX) : min(least), max(most) {}
+
+  int64_t min;
+  int64_t max;
+};
+
 /// One command's flags. Each is bound to a variable, whose initial value is its default.
 /// `--a_b=1`, `--a-b 1` and, for booleans, `--a_b`, `--a_b=False` and `--noa_b` all work.
 class Flags {
@@ -64,9 +73,9 @@ class Flags {
   /// May be given several times.
   Flag& add(const std::string& name, std::vector<std::string>& values, std::string help);
   Flag& add(const std::string& name, bool& value, std::string help);
-  // Numbers below `min` are refused.
-  Flag& add(const std::string& name, int64_t& value, int64_t min, std::string help);
-  Flag& add(const std::string& name, std::optional<int64_t>& value, int64_t min, std::string help);
+  // Numbers out of bounds are refused.
+  Flag& add(const std::string& name, int64_t& value, Bounds bounds, std::string help);
+  Flag& add(const std::string& name, std::optional<int64_t>& value, Bounds bounds, std::string help);
   Flag& add(const std::string& name, double& value, double min, std::string help);
 
   /// `Target` is the choices' type, or an optional one.

@@ -133,7 +133,7 @@ int run_program(int argc, const char* const* argv) {
         "free space.");
     return code == exit_done ? exit_failed : code;
   } catch (const std::exception& error) {
-    print_diagnostic(error.what());
+    print_diagnostic(message_of(error));
     return exit_code_of(error);
   }
 }

@@ -1,9 +1,8 @@
 #include "ringtrain/cli/retired_flags.h"
 
-#include <algorithm>
 #include <array>
 
-#include "ringtrain/core/text.h"
+#include "ringtrain/core/foreign_hparams.h"
 
 namespace ringtrain {
 namespace {
@@ -28,7 +27,8 @@ constexpr std::array retired{
     Retired{"worker_gpu_memory_fraction", "GPU memory is allocated on demand: leave it out."},
     Retired{"gpu_order", "Set CUDA_VISIBLE_DEVICES."},
     Retired{"inter_op_parallelism_threads intra_op_parallelism_threads", "Set OMP_NUM_THREADS."},
-    Retired{"xla_* tfdbg dbgprofile enable_graph_rewrite log_device_placement export_saved_model*",
+    Retired{"xla_* tfdbg dbgprofile enable_graph_rewrite* log_device_placement export_saved_model* "
+"disable_grappler_optimizations use_guarantee_const_getter",
             "It applies only to TensorFlow: leave it out. Checkpoints are HDF5 files."},
     Retired{"profile", "Use --timeline=FILE."},
     Retired{"eval_throttle_seconds eval_timeout_mins",
@@ -46,20 +46,27 @@ constexpr std::array retired{
             "A data set is one HDF5 file, written by a single process: leave it out."},
     Retired{"decode_shards decode_in_memory", "Decoding is split over ranks: use mpirun."},
     Retired{"score_file", "Make a data set of the pairs, and use 'ringtrain eval --data_dir'."},
-    Retired{"bleu_variant", "BLEU is cased, as sacreBLEU's is by default: leave it out."},
-    Retired{"source translations_dir event_dir",
+    Retired{"bleu_variant", "BLEU is cased by default. For the uncased score, give --lowercase."},
+    Retired{"source translations_dir event_dir tag_suffix report_zero",
             "Score each file with --translation and --reference."},
+    Retired{"gpu_automatic_mixed_precision", "Use --precision=bf16."},
+    Retired{"keep_timestamp", "Use `touch -r CHECKPOINT OUTPUT` afterwards."},
+    Retired{"decode_reference", "Score the output with 'ringtrain bleu --reference'."},
+    Retired{"decode_hparams decode_from_file decode_to_file", "Give it to 'ringtrain decode'."},
+    Retired{"env_problem_*", "There are no reinforcement-learning problems: leave it out."},
+    Retired{"worker_gpu", "Start one rank per GPU with mpirun or srun, or leave it out."},
+    Retired{"random_seed", "This command's result does not depend on a seed: leave it out."},
+    Retired{"train_steps eval_steps eval_early_stopping_* keep_checkpoint_max save_checkpoints_secs "
+            "warm_start_from local_eval_frequency log_step_count_steps schedule generate_data "
+            "tmp_dir hparams_range cloud_mlengine",
+            "It is a flag of 'ringtrain train': leave it out."},
     Retired{"min_steps wait_minutes", "The command does not wait for new files: leave it out."}};
 
 }  // namespace
 
 std::optional<std::string_view> advice_for_retired_flag(std::string_view name) {
-  const auto matches = [&](std::string_view pattern) {
-    return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
-                                  : name == pattern;
-  };
   for (const auto& [names, advice] : retired) {
-    if (std::ranges::any_of(split(names, ' '), matches)) return advice;
+    if (matches_any(name, names)) return advice;
   }
   return std::nullopt;
 }

@@ -2,7 +2,6 @@
 
 #include "ringtrain/comm/horovod_settings.h"
 #include "ringtrain/core/environment.h"
-#include "ringtrain/io/encoding.h"
 #include "ringtrain/usr/settings_files.h"
 #include "ringtrain/usr/usr_dir.h"
 
@@ -20,50 +19,6 @@ void add_usr_dir_flag(Flags& flags, Path& usr_dir) {
       .add("t2t_usr_dir", usr_dir,
            "Folder with your own models, problems, hyperparameter sets and ranges")
       .alias("--usr_dir");
-}
-
-void add_encoding_flag(Flags& flags, std::string& encoding) {
-  flags.add({.name = "encoding",
-             .value_name = "NAME",
-             .default_text = "UTF-8",
-             .help = "Encoding of input text that is not Unicode, such as latin1 or gb18030. "
-                     "UTF-8, UTF-16 and UTF-32 are detected",
-             .assign = [&encoding](const std::string& name) {
-               standard_encoding_name(name);  // Refuses an unknown name before any work is done.
-               encoding = name;
-             }});
-}
-
-void add_raw_data_flags(Flags& flags, DatagenSettings& settings) {
-  flags.add("tmp_dir", settings.tmp_dir, "Folder of the raw files of a public data set")
-      .by_default("under DATA_DIR/raw");
-  flags.add("download", settings.download, "Download the raw files that are missing");
-  flags.add("mirror", settings.mirror, "URL of a folder to download them from")
-      .by_default("RINGTRAIN_MIRROR, or the publisher's site");
-  flags.add("vocab_size", settings.vocab_size, 1, "Number of subword tokens in the vocabulary")
-      .by_default("8192, or the size in the problem's name");
-  add_encoding_flag(flags, settings.encoding);
-  flags.add("train_source", settings.train_source,
-            "For translate_text: source sentences to train on, one per line");
-  flags.add("train_target", settings.train_target,
-            "For translate_text: translations of --train_source");
-  flags.add("dev_source", settings.dev_source,
-            "For translate_text: source sentences to evaluate on");
-  flags.add("dev_target", settings.dev_target, "For translate_text: translations of --dev_source");
-  flags.add("train_text", settings.train_text, "For languagemodel_text: text to train on");
-  flags.add("dev_text", settings.dev_text, "For languagemodel_text: text to evaluate on")
-      .by_default("lines held out from --train_text");
-  flags.add("train_images", settings.train_images,
-            "For image_hdf5: HDF5 file of images and labels to train on");
-  flags.add("dev_images", settings.dev_images, "For image_hdf5: HDF5 file to evaluate on")
-      .by_default("images held out from --train_images");
-  flags.add_choice<std::optional<TargetKind>>(
-      "target_kind", settings.target_kind,
-      {{"auto", std::nullopt},
-       {"classes", TargetKind::classes},
-       {"multi_label", TargetKind::multi_label},
-       {"regression", TargetKind::regression}},
-      "For image_hdf5: what the labels mean; auto decides from their values");
 }
 
 void add_device_flags(Flags& flags, DeviceSettings& settings, const char* default_precision) {
@@ -243,7 +198,7 @@ TrainSettings parse_train_flags(const Arguments& arguments) {
   add_run_flags(flags, settings);
   add_device_flags(flags, settings.device);
   flags.group(distribution_group);
-  flags.add("worker_gpu", settings.worker_gpu, 0,
+  flags.add("worker_gpu", settings.worker_gpu, {0, max_ranks_per_node},
             "Number of ranks on this node, one per GPU. Without mpirun or srun, ringtrain starts "
             "them itself. 0 means --device=cpu");
   add_allreduce_flags(flags, settings.device);
@@ -281,10 +236,8 @@ TrainSettings parse_train_flags(const Arguments& arguments) {
     }
     settings.device.device = DevicePreference::cpu;
   }
-  for (const char* name : {"download", "mirror", "vocab_size", "train_source", "train_target",
-                           "dev_source", "dev_target", "train_text", "dev_text", "train_images",
-                           "dev_images", "encoding", "target_kind"}) {
-    if (flags.was_given(name) && !settings.generate_data) {
+  for (const auto& [name, value] : settings.data.given()) {
+    if (name != "tmp_dir" && !settings.generate_data) {
       refuse("--", name, " has no effect without --generate_data. Add that, or leave it out.");
     }
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ringtrain/cli/data_flags.h"
 #include "ringtrain/cli/flags.h"
 #include "ringtrain/train/setup/settings.h"
 
@@ -9,14 +10,16 @@ namespace ringtrain {
 /// The heading in the help for flags about ranks and their communication.
 constexpr const char* distribution_group = "Ranks and communication";
 
+// Limits on counts that cost memory or processes. docs/limits.md lists them.
+constexpr int64_t max_nodes = 1'000'000;
+constexpr int64_t max_ranks_per_node = 4096;
+constexpr int64_t max_timed_steps = 100'000'000;
+
 /// --data_dir, which defaults to RINGTRAIN_DATA_DIR and is required without it.
 void add_data_dir_flag(Flags& flags, Path& data_dir);
 /// --output_dir, and --checkpoint_path, which takes precedence. Call the result after parsing.
 std::function<Path()> add_checkpoint_flags(Flags& flags);
 void add_usr_dir_flag(Flags& flags, Path& usr_dir);
-void add_encoding_flag(Flags& flags, std::string& encoding);
-/// The flags of `datagen` that describe the raw data.
-void add_raw_data_flags(Flags& flags, DatagenSettings& settings);
 /// These two put their flags in groups of their own.
 void add_device_flags(Flags& flags, DeviceSettings& settings,
                       const char* default_precision = "fp32");

@@ -84,7 +84,7 @@ class TuneCommand {
              "Whether a higher value of the metric is better")
         .by_default("true, except for a loss, rmse and mae");
     flags_.add("autotune_max_trials", sampler.wanted, 1, "Total number of trials");
-    flags_.add("autotune_parallel_trials", plan_.parallel, 1,
+    flags_.add("autotune_parallel_trials", plan_.parallel, {1, 100'000},
                "Number of trials to run at the same time");
     flags_.add_choice<Sampler::Kind>(
         "autotune_algorithm", sampler.kind,

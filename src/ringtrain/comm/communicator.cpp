@@ -286,7 +286,7 @@ void Communicator::together(std::string_view label, const std::function<void()>&
   try {
     work();
   } catch (const std::exception& error) {
-    outcome = concat(static_cast<int>(exit_code_of(error)), error.what());
+    outcome = concat(static_cast<int>(exit_code_of(error)), message_of(error));
   }
   int32_t failures = outcome.empty() ? 0 : 1;
   wait(state_->start_sum({Operation::together}, Buffer(&failures, 1).tensor(), label));

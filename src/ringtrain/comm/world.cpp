@@ -32,7 +32,7 @@ int run_alone(double stall_timeout, const Body& body) {
     print_diagnostic(error.what());
     return error.code();
   } catch (const std::exception& error) {
-    print_diagnostic(error.what());
+    print_diagnostic(message_of(error));
     return exit_code_of(error);
   }
   return code;
@@ -45,7 +45,7 @@ int run_as_rank(Communicator& communicator, const Body& body) {
     if (communicator.rank() == 0) print_diagnostic(error.what());
     return error.code();
   } catch (const std::exception& error) {
-    communicator.abort(concat(describe_rank(communicator.rank(), host_name()), ": ", error.what()),
+    communicator.abort(concat(describe_rank(communicator.rank(), host_name()), ": ", message_of(error)),
                        exit_code_of(error));
   }
 }

@@ -37,6 +37,18 @@ class WriteError : public Error {
   using Error::Error;
 };
 
+/// An allocation failed. A caller that knows which setting asked for it can replace the advice.
+class OutOfMemory : public Error {
+ public:
+  OutOfMemory(const std::string& cause, const std::string& advice)
+      : Error(cause + ' ' + advice), cause_bytes_(cause.size()) {}
+
+  std::string cause() const { return {what(), cause_bytes_}; }
+
+ private:
+  size_t cause_bytes_;
+};
+
 template <class... Parts>
 [[noreturn]] void fail(const Parts&... parts) {
   throw Error(concat(parts...));
@@ -52,6 +64,27 @@ template <class... Parts>
 void require(bool holds, const Parts&... parts) {
   if (!holds) [[unlikely]] {
     fail(parts...);
+  }
+}
+
+/// What to tell the user. The standard library's own text for a failed allocation says nothing.
+inline std::string message_of(const std::exception& error) {
+  const bool is_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
+                         dynamic_cast<const std::length_error*>(&error) != nullptr;
+  return is_memory ? "out of memory. Ask for more, as with sbatch's --mem or `ulimit -v`, or use a "
+                     "smaller batch, model or input."
+                   : error.what();
+}
+
+/// Runs `work`, and gives this advice if it runs out of memory.
+template <class Work>
+auto advising_on_memory(const std::string& advice, const Work& work) {
+  try {
+    return work();
+  } catch (const OutOfMemory& error) {
+    throw OutOfMemory(error.cause(), advice);
+  } catch (const std::bad_alloc&) {
+    throw OutOfMemory("out of memory.", advice);
   }
 }
 

@@ -61,15 +61,38 @@ void append_to_file(const Path& path, std::string_view content) {
   if (!stream) fail_to_write(path.string(), system_reason());
 }
 
-std::string read_file(const Path& path) {
+std::string read_file(const Path& path, size_t max_bytes) {
   std::ifstream stream(path, std::ios::binary);
   if (!stream) refuse("cannot read ", path.string(), ": ", system_reason(), ".");
   if (is_directory(path)) refuse(path.string(), " is a folder; a file is needed.");
-  return {std::istreambuf_iterator<char>(stream), {}};
+  std::string content;
+  std::string part(size_t{1} << 16, '\0');
+  while (stream.read(part.data(), std::ssize(part)).gcount() > 0) {
+    content.append(part, 0, stream.gcount());
+    if (content.size() <= max_bytes) continue;
+    refuse(path.string(), " is larger than the limit of ", byte_size(static_cast<double>(max_bytes)),
+           ". Check that this is the right file.");
+  }
+  return content;
+}
+
+void for_each_log_line(const Path& path, const std::function<void(std::string_view)>& visit) {
+  if (std::error_code unreachable; !exists(path, unreachable) && !unreachable) return;
+  std::ifstream stream(path, std::ios::binary);
+  if (!stream) refuse("cannot read ", path.string(), ": ", system_reason(), ".");
+  std::string line(size_t{1} << 20, '\0');
+  while (stream.getline(line.data(), std::ssize(line)).gcount() > 0 && !stream.bad()) {
+    const bool read_line_break = stream.good();
+    visit({line.data(), static_cast<size_t>(stream.gcount()) - (read_line_break ? 1 : 0)});
+    stream.clear();
+  }
+  if (stream.bad()) refuse("cannot read ", path.string(), ": ", system_reason(), ".");
 }
 
 std::string last_lines(const Path& file, size_t count) {
-  std::ifstream stream(file);
+  constexpr std::streamoff max_bytes = 1 << 16;
+  std::ifstream stream(file, std::ios::ate);
+  stream.seekg(std::max<std::streamoff>(stream.tellg() - max_bytes, 0));
   std::deque<std::string> lines;
   for (std::string line; std::getline(stream, line);) {
     lines.push_back(line);

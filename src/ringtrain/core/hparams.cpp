@@ -39,8 +39,8 @@ HParams& HParams::define(const Values& values) {
   return *this;
 }
 
-void HParams::apply_overrides(std::string_view assignments) {
-  Values assigned;
+std::vector<std::pair<std::string, std::string>> split_assignments(std::string_view assignments) {
+  std::vector<std::pair<std::string, std::string>> pairs;
   for (const std::string& assignment : split(assignments, ',')) {
     const std::string_view text = trim(assignment);
     if (text.empty()) continue;
@@ -49,8 +49,15 @@ void HParams::apply_overrides(std::string_view assignments) {
       refuse("'", text, "' in --hparams has no value. Write name=value,name=value, ",
              "with a point in decimal numbers.");
     }
-    const std::string name(trim(text.substr(0, equals)));
-    set(name, without_quotes(trim(text.substr(equals + 1))));
+    pairs.emplace_back(trim(text.substr(0, equals)), without_quotes(trim(text.substr(equals + 1))));
+  }
+  return pairs;
+}
+
+void HParams::apply_overrides(std::string_view assignments) {
+  Values assigned;
+  for (const auto& [name, value] : split_assignments(assignments)) {
+    set(name, value);
     if (assigned.try_emplace(name, values_[name]).first->second != values_[name]) {
       refuse("--hparams gives ", name, " two different values; keep one.");
     }

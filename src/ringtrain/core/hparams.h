@@ -55,6 +55,9 @@ class HParams {
   mutable std::set<std::string> read_;
 };
 
+/// The names and values in "name=value,name=value", without spaces or quotes around them.
+std::vector<std::pair<std::string, std::string>> split_assignments(std::string_view assignments);
+
 /// The value as a user would write it in --hparams.
 std::string to_string(const HParams::Value& value);
 

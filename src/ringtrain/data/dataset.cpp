@@ -21,6 +21,8 @@ template <class Reading>
 auto advising(const Reading& reading) {
   try {
     return reading();
+  } catch (const UnusableFile&) {
+    throw;  // The file may well be valid.
   } catch (const InputError& error) {
     refuse(error.what(), " Make the data set again with `ringtrain datagen`.");
   }
@@ -199,12 +201,13 @@ Dataset read_dataset(const Path& path) {
     refuse(path.string(), " is not a ringtrain data set.");
   }
   if (const int64_t version = file->integer("version"); version > dataset_version) {
-    refuse(path.string(), " has format version ", version,
-           ", from a newer ringtrain; this one reads up to version ", dataset_version, ".");
+    throw UnusableFile(concat(path.string(), " has format version ", version,
+           ", from a newer ringtrain; this one reads up to version ", dataset_version, ". Load a newer ringtrain."));
   }
   Dataset dataset{read_features(*file), file->text("fingerprint")};
   if (const auto fault = fault_in(dataset.features)) refuse_as_damaged(*file, *fault);
   if (file->contains("vocabulary")) dataset.vocabulary = file->read_bytes("vocabulary");
+  if (file->contains("sources")) dataset.sources = file->read_bytes("sources");
   dataset.train = std::make_unique<StoredSplit>(file, "train", dataset.features);
   dataset.dev = std::make_unique<StoredSplit>(file, "dev", dataset.features);
   return dataset;

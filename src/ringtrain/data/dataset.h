@@ -15,6 +15,7 @@ struct Dataset {
   std::string vocabulary;   ///< The SentencePiece model; empty if the problem has none
   std::unique_ptr<Split> train;
   std::unique_ptr<Split> dev;
+  std::string sources;  ///< JSON that describes its raw files; empty if it has no such record
 };
 
 Path dataset_path(const Path& data_dir, const std::string& problem);

@@ -1,5 +1,7 @@
 #include "ringtrain/data/dataset_writer.h"
 
+#include <cstring>
+
 #include "ringtrain/core/error.h"
 #include "ringtrain/data/dataset_format.h"
 #include "ringtrain/io/checksum.h"
@@ -7,12 +9,15 @@
 namespace ringtrain {
 namespace {
 
-void add_closed(TokenSequences& sequences, std::span<const int32_t> tokens) {
-  if (std::ssize(tokens) >= max_sequence_tokens) {
-    refuse("an example has ", counted(std::ssize(tokens), "token"), "; the limit is ",
-           grouped(max_sequence_tokens - 1), ".");
-  }
-  sequences.tokens.insert(sequences.tokens.end(), tokens.begin(), tokens.end());
+template <class Element>
+void append(std::vector<Element>& elements, std::string_view bytes) {
+  const size_t before = elements.size();
+  elements.resize(before + bytes.size() / sizeof(Element));
+  if (!bytes.empty()) std::memcpy(&elements[before], bytes.data(), bytes.size());
+}
+
+void add_closed(TokenSequences& sequences, std::string_view tokens) {
+  append(sequences.tokens, tokens);
   sequences.tokens.push_back(end_token);
   sequences.offsets.push_back(static_cast<int32_t>(sequences.tokens.size()));
 }
@@ -45,6 +50,7 @@ void DatasetWriter::start(const Features& features) {
   for (SplitState& split : splits_) split.block = no_examples(features);
 
   make_folder(std::filesystem::absolute(path_).parent_path());
+  shuffle_.emplace(Path(destination_.temporary()) += ".shuffle", window_blocks * block_size_);
   file_ = Hdf5File::create(destination_.temporary());
   file_->set_text("format", dataset_format);
   file_->set_integer("version", dataset_version_for(features));
@@ -60,41 +66,33 @@ void DatasetWriter::start(const Vocabulary& vocabulary, bool has_inputs) {
   }
 }
 
-ImageExamples& DatasetWriter::block_for(SplitName split, std::span<const uint8_t> pixels) {
-  auto* block = std::get_if<ImageExamples>(&state_of(split).block);
-  require(file_ && block != nullptr && std::ssize(pixels) == bytes_per_image(block->features),
+const ImageFeatures& DatasetWriter::features_for(std::span<const uint8_t> pixels) const {
+  const auto* features = std::get_if<ImageFeatures>(&features_);
+  require(file_ && features != nullptr && std::ssize(pixels) == bytes_per_image(*features),
           "the problem adds an image that does not fit the features that it started with");
-  return *block;
+  return *features;
 }
 
 void DatasetWriter::add_image(SplitName split, std::span<const uint8_t> pixels, int32_t label) {
-  ImageExamples& block = block_for(split, pixels);
-  require(block.features.target_kind == TargetKind::classes,
+  const ImageFeatures& features = features_for(pixels);
+  require(features.target_kind == TargetKind::classes,
           "the problem adds a class label, but its target_kind is ",
-          name_of(block.features.target_kind), ". Pass the targets as an array of floats.");
-  block.pixels.insert(block.pixels.end(), pixels.begin(), pixels.end());
-  block.labels.push_back(label);
-  count_example(state_of(split), 1);
+          name_of(features.target_kind), ". Pass the targets as an array of floats.");
+  check(split, ImageExamples{.features = features, .labels = {label}});
+  add(split, as_bytes(pixels), as_bytes(std::span(&label, 1)));
 }
 
 void DatasetWriter::add_image(SplitName split, std::span<const uint8_t> pixels,
                               std::span<const float> targets) {
-  ImageExamples& block = block_for(split, pixels);
-  const ImageFeatures& features = block.features;
+  const ImageFeatures& features = features_for(pixels);
   require(features.target_kind != TargetKind::classes,
           "the problem adds float targets, but its target_kind is classes. Start the writer with "
           "TargetKind::regression or TargetKind::multi_label.");
   require(std::ssize(targets) == features.classes, "the problem adds an image with ",
           counted(std::ssize(targets), "target"), ". Give ", features.classes,
           ", as the `classes` of its features says.");
-  const ImageExamples added{.features = features, .targets = {targets.begin(), targets.end()}};
-  if (const auto fault = fault_in(added, features)) {
-    refuse("in ", state_of(split).name, " example ", size(split), ", ", *fault,
-           ". Fix it or leave it out.");
-  }
-  block.pixels.insert(block.pixels.end(), pixels.begin(), pixels.end());
-  block.targets.insert(block.targets.end(), targets.begin(), targets.end());
-  count_example(state_of(split), 1);
+  check(split, ImageExamples{.features = features, .targets = {targets.begin(), targets.end()}});
+  add(split, as_bytes(pixels), as_bytes(targets));
 }
 
 void DatasetWriter::add_image(SplitName split, std::span<const float> pixels, int32_t label) {
@@ -108,24 +106,62 @@ void DatasetWriter::add_image(SplitName split, std::span<const float> pixels,
 
 void DatasetWriter::add_text(SplitName split, std::span<const int32_t> inputs,
                              std::span<const int32_t> targets) {
-  auto* block = std::get_if<TextExamples>(&state_of(split).block);
-  const bool has_inputs = block != nullptr && std::get<TextFeatures>(features_).has_inputs;
-  require(block != nullptr && (has_inputs || inputs.empty()),
+  const auto* features = std::get_if<TextFeatures>(&features_);
+  require(file_ && features != nullptr && (features->has_inputs || inputs.empty()),
           "the problem adds text that does not fit the features that it started with");
-  if (has_inputs) add_closed(block->inputs, inputs);
-  add_closed(block->targets, targets);
-  count_example(state_of(split), std::max(std::ssize(inputs), std::ssize(targets)) + 1);
+  if (const int64_t length = std::max(std::ssize(inputs), std::ssize(targets));
+      length >= max_sequence_tokens) {
+    refuse("an example has ", counted(length, "token"), "; the limit is ",
+           grouped(max_sequence_tokens - 1), ".");
+  }
+  TextExamples example;
+  example.inputs.tokens.assign(inputs.begin(), inputs.end());
+  example.targets.tokens.assign(targets.begin(), targets.end());
+  check(split, std::move(example));
+  add(split, as_bytes(inputs), as_bytes(targets));
 }
 
-void DatasetWriter::count_example(SplitState& split, int64_t length) {
-  ++split.length_counts[length];
-  if (++split.size % block_size_ == 0) write_block(split);
+void DatasetWriter::check(SplitName split, const Examples& example) const {
+  if (const auto fault = fault_in(example, features_)) {
+    refuse("in ", state_of(split).name, " example ", size(split), ", ", *fault,
+           ". Fix it or leave it out.");
+  }
+}
+
+void DatasetWriter::add(SplitName split, std::span<const std::byte> first,
+                        std::span<const std::byte> second) {
+  const auto first_size = static_cast<uint32_t>(first.size());
+  std::string record;
+  record.reserve(sizeof first_size + first.size() + second.size());
+  for (const auto part : {as_bytes(std::span<const uint32_t>(&first_size, 1)), first, second}) {
+    record += std::string_view(reinterpret_cast<const char*>(part.data()), part.size());
+  }
+  ++state_of(split).size;
+  if (split == SplitName::train) return shuffle_->add(std::move(record));
+  store(state_of(split), record);
+}
+
+void DatasetWriter::store(SplitState& split, std::string_view record) {
+  uint32_t first_size = 0;
+  std::memcpy(&first_size, record.data(), sizeof first_size);
+  const std::string_view first = record.substr(sizeof first_size, first_size);
+  const std::string_view second = record.substr(sizeof first_size + first_size);
+  size_t length = 1;
+  if (auto* images = std::get_if<ImageExamples>(&split.block)) {
+    append(images->pixels, first);
+    const bool has_labels = images->features.target_kind == TargetKind::classes;
+    has_labels ? append(images->labels, second) : append(images->targets, second);
+  } else {
+    auto& text = std::get<TextExamples>(split.block);
+    if (std::get<TextFeatures>(features_).has_inputs) add_closed(text.inputs, first);
+    add_closed(text.targets, second);
+    length += std::max(first.size(), second.size()) / sizeof(int32_t);
+  }
+  ++split.length_counts[static_cast<int64_t>(length)];
+  if (++split.stored % block_size_ == 0) write_block(split);
 }
 
 void DatasetWriter::write_block(SplitState& split) {
-  if (const auto fault = fault_in(split.block, features_)) {
-    refuse("among the ", split.name, " examples, ", *fault, ".");
-  }
   if (const auto* images = std::get_if<ImageExamples>(&split.block)) {
     file_->append(split.name + "/images", pixels_of(*images));
     const TargetArray targets = targets_of(*images);
@@ -151,11 +187,14 @@ void DatasetWriter::write_sequences(const std::string& name, const TokenSequence
   written = offsets.back();
 }
 
-void DatasetWriter::commit() {
+void DatasetWriter::commit(const std::string& sources) {
+  for (const SplitState& split : splits_) {
+    if (split.size == 0) refuse("there are no ", split.name, " examples; a data set needs some.");
+  }
+  shuffle_->drain([&](std::string_view record) { store(state_of(SplitName::train), record); });
   Checksum fingerprint;
   fingerprint.add(description_);
   for (SplitState& split : splits_) {
-    if (split.size == 0) refuse("there are no ", split.name, " examples; a data set needs some.");
     if (split.size % block_size_ != 0) write_block(split);
 
     std::vector<int64_t> length_counts;
@@ -168,6 +207,7 @@ void DatasetWriter::commit() {
     file_->write(split.name + "/checksums", checksums);
     fingerprint.add(split.name).add(checksums.raw(), checksums.bytes());
   }
+  if (!sources.empty()) file_->write_bytes("sources", sources);
   file_->set_text("fingerprint", fingerprint.text());
   file_->close();
   destination_.commit();

@@ -1,1 +1,1 @@
-target_sources(ringtrain PRIVATE beam.cpp bleu.cpp search.cpp search_settings.cpp)
+target_sources(ringtrain PRIVATE beam.cpp bleu.cpp bleu_tokenizer.cpp search.cpp search_settings.cpp)

@@ -28,14 +28,15 @@ void Beam::advance(std::span<const NextToken> predictions, int32_t first_row) {
     Hypothesis next{alive_[parent].tokens, log_probability, first_row + parent};
     if (token != end_token) next.tokens.push_back(token);
     if (token == end_token || length == max_tokens_) {
-      finish(next, length);
+      finish(std::move(next), length);
     } else {
       longer.push_back(std::move(next));
     }
   }
   // Stop if even the most likely hypothesis cannot win. At best, it reaches the length limit with
   // no further loss of probability.
-  if (best_ && !longer.empty() && score(longer[0], max_tokens_) <= best_score_) longer.clear();
+  if (!settings_.return_beams && !finished_.empty() && !longer.empty() &&
+ score(longer[0], max_tokens_) <= best().score) { longer.clear(); }
   alive_ = std::move(longer);
 }
 
@@ -88,11 +89,12 @@ double Beam::score(const Hypothesis& hypothesis, int64_t length) const {
          std::pow((5.0 + static_cast<double>(length)) / 6, settings_.alpha);
 }
 
-void Beam::finish(const Hypothesis& hypothesis, int64_t length) {
+void Beam::finish(Hypothesis hypothesis, int64_t length) {
   --open_slots_;
-  if (best_ && score(hypothesis, length) <= best_score_) return;
-  best_ = hypothesis;
-  best_score_ = score(hypothesis, length);
+  hypothesis.score = score(hypothesis, length);
+  const auto place =
+      std::ranges::upper_bound(finished_, hypothesis.score, std::greater(), &Hypothesis::score);
+  finished_.insert(place, std::move(hypothesis));
 }
 
 }  // namespace ringtrain

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "ringtrain/core/random.h"
@@ -12,6 +11,7 @@ struct Hypothesis {
   std::vector<int32_t> tokens;  ///< Without the end token
   double log_probability = 0;   ///< Includes the end token, if the hypothesis has reached it
   int32_t row = 0;              ///< Its parent's row in the decoder's latest logits
+  double score = 0;             ///< Once it has ended: what outputs are ranked by
 };
 
 /// The logits for the next token of one hypothesis. log p = logit - normalizer.
@@ -32,8 +32,10 @@ class Beam {
   const std::vector<Hypothesis>& alive() const { return alive_; }
   /// Takes the logits for each hypothesis in alive(), whose rows begin at `first_row`.
   void advance(std::span<const NextToken> predictions, int32_t first_row);
-  /// Valid once the search is over.
-  const Hypothesis& best() const { return best_.value(); }
+  /// Once the search is over: the outputs, best first. Without return_beams the search ends as soon
+  /// as the best one is known.
+  const std::vector<Hypothesis>& finished() const { return finished_; }
+  const Hypothesis& best() const { return finished_.at(0); }
 
  private:
   struct Candidate {
@@ -46,7 +48,7 @@ class Beam {
   std::vector<Candidate> top_k(std::span<const NextToken> predictions, size_t count) const;
   Candidate sample(std::span<const NextToken> predictions);
   double score(const Hypothesis& hypothesis, int64_t length) const;
-  void finish(const Hypothesis& hypothesis, int64_t length);
+  void finish(Hypothesis hypothesis, int64_t length);
 
   const SearchSettings& settings_;
   std::vector<int32_t> prompt_;
@@ -54,8 +56,7 @@ class Beam {
   RandomStream random_;
   std::vector<Hypothesis> alive_;
   size_t open_slots_;
-  std::optional<Hypothesis> best_;
-  double best_score_ = 0;
+  std::vector<Hypothesis> finished_;
 };
 
 }  // namespace ringtrain

@@ -6,8 +6,8 @@
 #include <map>
 
 #include "ringtrain/core/error.h"
-#include "ringtrain/core/quoting.h"
 #include "ringtrain/io/line_reader.h"
+#include "ringtrain/io/unicode.h"
 
 namespace ringtrain {
 namespace {
@@ -24,23 +24,13 @@ NGrams count_ngrams(std::span<const int32_t> words, size_t order) {
   return grams;
 }
 
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-bool is_stop(char letter) { return letter == '.' || letter == ','; }
-
-/// Puts spaces around one character of each pair that matches. As in a regular expression, pairs do
-/// not overlap.
-std::string spaced(const std::string& text, int which, bool (*matches)(char, char)) {
-  std::string result;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (at + 1 == text.size() || !matches(text[at], text[at + 1])) {
-      result += text[at];
-      continue;
-    }
-    result += which == 0 ? std::string{' ', text[at], ' ', text[at + 1]}
-                         : std::string{text[at], ' ', text[at + 1], ' '};
-    ++at;
-  }
-  return result;
+void warn_of_unsuitable_tokenizer(const ScriptCounts& scripts, Log& log) {
+  const BleuTokenizer suitable = scripts.suitable_tokenizer();
+  if (suitable == BleuTokenizer::v13a) return;
+  log.warn("the references are ",
+           suitable == BleuTokenizer::zh ? "Chinese" : "in a script without spaces between words",
+           ", in which the tokenizer 13a takes whole phrases for words. The score is far too low. ",
+           "Give --tokenize=", bleu_tokenizer_names.at(static_cast<size_t>(suitable)), '.');
 }
 
 // Normalizing the text would be easy, but the score would then no longer equal sacreBLEU's.
@@ -101,35 +91,18 @@ double BleuCounts::score() const {
   return brevity_penalty() * std::pow(product, 1.0 / orders);
 }
 
-std::vector<std::string> split_as_13a(std::string line) {
-  for (const auto& [from, to] : {std::pair{"<skipped>", ""},
-                                 {"&quot;", "\""},
-                                 {"&amp;", "&"},
-                                 {"&lt;", "<"},
-                                 {"&gt;", ">"}}) {
-    line = replaced(line, from, to);
-  }
-  constexpr std::string_view signs = R"(!"#$%&()*+/:;<=>?@[\]^_`{|}~)";
-  std::string text = " ";
-  for (const char letter : line) {
-    text += signs.find(letter) == std::string_view::npos ? std::string{letter}
-                                                         : std::string{' ', letter, ' '};
-  }
-  // Periods and commas stay inside numbers, and hyphens inside words.
-  text = spaced(text + ' ', 1, [](char one, char next) { return !is_digit(one) && is_stop(next); });
-  text = spaced(text, 0, [](char one, char next) { return is_stop(one) && !is_digit(next); });
-  text = spaced(text, 1, [](char one, char next) { return is_digit(one) && next == '-'; });
-  std::vector<std::string> words = split(text, ' ');
-  std::erase(words, "");
-  return words;
-}
-
-BleuCounts count_bleu(const Path& translation, std::span<const Path> references,
-                      const std::string& encoding, Log& log) {
+BleuCounts count_bleu(const BleuSettings& settings, Log& log) {
+  constexpr size_t max_references = 256;
+  constexpr size_t max_line_bytes = 4 << 20;
+  const std::vector<std::string>& references = settings.references;
+  if (references.size() > max_references)
+    refuse("--reference is given ", references.size(), " times; the limit is ", max_references, '.');
   std::deque<LineReader> files;
-  files.emplace_back(translation, encoding, LineReader::Invisibles::kept);
-  for (const Path& path : references)
-    files.emplace_back(path, encoding, LineReader::Invisibles::kept);
+  files.emplace_back(settings.translation, settings.encoding, LineReader::Invisibles::kept);
+  for (const std::string& path : references)
+    files.emplace_back(path, settings.encoding, LineReader::Invisibles::kept);
+  const BleuTokenizer tokenizer = settings.tokenizer;
+  ScriptCounts scripts;
   std::vector<int64_t> lengths(files.size());  // Blank lines at a file's end do not count.
   std::vector<int64_t> lines(files.size());
   std::vector<int64_t> first_not_nfc(files.size());
@@ -139,13 +112,15 @@ BleuCounts count_bleu(const Path& translation, std::span<const Path> references,
     std::map<std::string, int32_t> numbers;
     std::vector<std::vector<int32_t>> sentences(files.size());
     for (size_t index = 0; index < files.size(); ++index) {
-      const auto line = files[index].next_whole();
+      const auto line = files[index].next_whole(max_line_bytes);
       if (!line) continue;
       more = true;
       ++lines[index];
       if (!line->empty()) lengths[index] = lines[index];
       if (first_not_nfc[index] == 0 && !is_nfc(*line)) first_not_nfc[index] = lines[index];
-      for (const std::string& word : split_as_13a(*line)) {
+      if (index > 0) scripts.add(*line);
+      for (const std::string& word :
+           split_for_bleu(settings.lowercase ? unicode_lower_case(*line) : *line, tokenizer)) {
         sentences[index].push_back(numbers.try_emplace(word, numbers.size()).first->second);
       }
     }
@@ -158,8 +133,9 @@ BleuCounts count_bleu(const Path& translation, std::span<const Path> references,
            files[longest].name(), " has ", grouped(lengths[longest]),
            "; BLEU needs one translation for each reference.");
   }
-  if (counts.reference_length == 0) refuse(references[0].string(), " has no text to compare with.");
+  if (counts.reference_length == 0) refuse(references[0], " has no text to compare with.");
   warn_of_mixed_normalization(files, first_not_nfc, log);
+  if (tokenizer == BleuTokenizer::v13a) warn_of_unsuitable_tokenizer(scripts, log);
   return counts;
 }
 

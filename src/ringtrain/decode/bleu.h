@@ -8,6 +8,7 @@
 
 #include "ringtrain/core/files.h"
 #include "ringtrain/core/log.h"
+#include "ringtrain/decode/bleu_tokenizer.h"
 
 namespace ringtrain {
 
@@ -31,11 +32,15 @@ struct BleuCounts {
   int64_t reference_length = 0;
 };
 
-/// Tokenizes a line as mteval-v13a does, which is sacreBLEU's default.
-std::vector<std::string> split_as_13a(std::string line);
+struct BleuSettings {
+  Path translation;
+  std::vector<std::string> references;
+  std::string encoding;
+  BleuTokenizer tokenizer = BleuTokenizer::v13a;
+  bool lowercase = false;
+};
 
 /// Reads files with one sentence per line, and refuses them if their lengths differ.
-BleuCounts count_bleu(const Path& translation, std::span<const Path> references,
-                      const std::string& encoding, Log& log);
+BleuCounts count_bleu(const BleuSettings& settings, Log& log);
 
 }  // namespace ringtrain

@@ -59,7 +59,7 @@ TokenSequences inputs_of(std::span<const Request> requests) {
 
 }  // namespace
 
-std::vector<Hypothesis> search(Replica& replica, const TextFeatures& features,
+std::vector<std::vector<Hypothesis>> search(Replica& replica, const TextFeatures& features,
                                std::span<const Request> requests, const SearchSettings& settings,
                                const std::function<void()>& after_step) {
   const auto decoder =
@@ -90,9 +90,9 @@ std::vector<Hypothesis> search(Replica& replica, const TextFeatures& features,
     }
     if (after_step) after_step();
   }
-  std::vector<Hypothesis> outputs;
+  std::vector<std::vector<Hypothesis>> outputs;
   outputs.reserve(beams.size());
-  for (const Beam& beam : beams) outputs.push_back(beam.best());
+  for (const Beam& beam : beams) outputs.push_back(beam.finished());
   return outputs;
 }
 

@@ -11,8 +11,8 @@ struct Request {
   std::vector<int32_t> tokens;
 };
 
-/// The best output for each request of one batch. A language model's output includes its prompt.
-std::vector<Hypothesis> search(Replica& replica, const TextFeatures& features,
+/// Beam::finished() for each request of one batch. A language model's output includes its prompt.
+std::vector<std::vector<Hypothesis>> search(Replica& replica, const TextFeatures& features,
                                std::span<const Request> requests, const SearchSettings& settings,
                                const std::function<void()>& after_step = {});
 

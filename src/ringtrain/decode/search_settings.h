@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ringtrain/core/hparams.h"
+#include "ringtrain/core/log.h"
 
 namespace ringtrain {
 
@@ -8,7 +9,7 @@ namespace ringtrain {
 struct SearchSettings {
   /// tensor2tensor's defaults, except that a language model is decoded greedily.
   static HParams defaults(bool has_inputs);
-  static SearchSettings from(std::string_view overrides, bool has_inputs);
+  static SearchSettings from(std::string_view overrides, bool has_inputs, Log& log);
 
   int64_t beam_size = 1;
   double alpha = 0.6;
@@ -18,6 +19,9 @@ struct SearchSettings {
   double temperature = 1;
   int64_t keep_top_k = 0;  ///< Zero for all
   uint64_t seed = 0;
+  int64_t max_input_size = 0;  ///< An input is cut to this many tokens with its end token, unless 0
+  bool return_beams = false;
+  bool write_beam_scores = false;
 };
 
 }  // namespace ringtrain

@@ -10,6 +10,7 @@
 
 #include "ringtrain/core/error.h"
 #include "ringtrain/device/segments.h"
+#include "ringtrain/job/memory_limit.h"
 
 namespace ringtrain {
 namespace {
@@ -90,10 +91,13 @@ class CachingAllocator::Pool {
 
   /// Gets `preferred` bytes from the source, or `needed` if memory is short.
   MemoryBlock acquire(size_t preferred, size_t needed) {
-    MemoryBlock block{source_.acquire(preferred), preferred};
+    const auto take = [&](size_t bytes) {
+      return MemoryBlock{bytes > source_.max_bytes - held_ ? nullptr : source_.acquire(bytes), bytes};
+    };
+    MemoryBlock block = take(preferred);
     if (block.address == nullptr) {
       empty_cache();
-      block = {source_.acquire(needed), needed};
+      block = take(needed);
     }
     if (block.address == nullptr) source_.report_exhaustion(needed, held_);
     held_ += block.bytes;
@@ -155,11 +159,12 @@ CachingAllocator::Source host_memory_source() {
       .release = [](void* block) { std::free(block); },
       .report_exhaustion =
           [](size_t wanted, size_t held) {
-            fail("out of memory: ", byte_size(static_cast<double>(wanted)),
-                 " more is needed, with ", byte_size(static_cast<double>(held)),
-                 " in use. Lower batch_size, raise ",
-                 "gradient_accumulation_steps, or ask for more memory.");
+            throw OutOfMemory(
+                concat("out of memory: ", byte_size(static_cast<double>(wanted)),
+                       " more is needed, with ", byte_size(static_cast<double>(held)), " in use."),
+                "Lower batch_size, raise gradient_accumulation_steps, or ask for more memory.");
           },
+      .max_bytes = static_cast<size_t>(host_memory_limit()),
   };
 }
 

@@ -22,6 +22,8 @@ class CachingAllocator {
     /// wastes least when sizes vary, and suits a GPU, where all that is held is really taken. Host
     /// memory does better with whole blocks, which keep their huge pages and their place in cache.
     bool split_blocks = false;
+    /// For a source that would grant more than it has.
+    size_t max_bytes = SIZE_MAX;
   };
 
   /// Without `caching` every block is fresh and of the exact size, so checkers see overruns.

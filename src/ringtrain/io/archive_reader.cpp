@@ -10,7 +10,7 @@ namespace ringtrain {
 namespace {
 
 constexpr unsigned block_bytes = 1 << 18;
-constexpr const char* fetch_again = "Delete it, and download or copy it again.";
+constexpr const char* fetch_again = "To fix this, download or copy it again.";
 
 }  // namespace
 

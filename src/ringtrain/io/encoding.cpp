@@ -86,6 +86,25 @@ size_t character_start(std::string_view text, size_t offset) {
   return start;
 }
 
+std::u32string code_points(std::string_view text) {
+  std::u32string characters;
+  const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
+  for (int64_t at = 0; at < std::ssize(text);) {
+    UChar32 character = 0;
+    U8_NEXT_OR_FFFD(bytes, at, std::ssize(text), character);
+    characters += static_cast<char32_t>(character);
+  }
+  return characters;
+}
+
+std::string utf8(std::u32string_view characters) {
+  std::string text;
+  icu::UnicodeString::fromUTF32(reinterpret_cast<const UChar32*>(characters.data()),
+                                static_cast<int32_t>(characters.size()))
+      .toUTF8String(text);
+  return text;
+}
+
 bool is_nfc(std::string_view text) {
   UErrorCode status = U_ZERO_ERROR;
   const icu::Normalizer2* nfc = icu::Normalizer2::getNFCInstance(status);

@@ -20,6 +20,10 @@ std::string encoding_of(std::string_view head, const std::string& given);
 /// The offset of the first byte of the UTF-8 character that `offset` points into.
 size_t character_start(std::string_view text, size_t offset);
 
+/// These two give U+FFFD for whatever is not a valid character.
+std::u32string code_points(std::string_view text);
+std::string utf8(std::u32string_view characters);
+
 /// Whether UTF-8 text is in Unicode normalization form C, in which accents are composed.
 bool is_nfc(std::string_view text);
 

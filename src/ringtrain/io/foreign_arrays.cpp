@@ -63,6 +63,7 @@ NumberArray Hdf5File::describe_numbers(const std::string& name) const {
   if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM)
     access.reject("its elements are not numbers");
   NumberArray found{access.shape_of(array), kind != H5T_FLOAT};
+  found.bytes = kind == H5T_INTEGER && H5Tget_size(type) == 1 && H5Tget_sign(type) == H5T_SGN_NONE;
   const Hdf5Handle layout = access.own(H5Dget_create_plist(array));
   if (H5Pget_layout(layout) != H5D_CHUNKED) return found;
   std::array<hsize_t, 4> chunk{};

@@ -30,6 +30,12 @@ Hdf5File Hdf5File::open(const Path& path) {
   return file;
 }
 
+bool Hdf5File::is_one(const Path& path) {
+  const Hdf5File file(path, false);
+  const Access access(file, "");
+  return H5Fis_hdf5(path.c_str()) > 0;
+}
+
 Hdf5File::Hdf5File(Hdf5File&& other) noexcept
     : path_(std::move(other.path_)), writing_(other.writing_), id_(std::exchange(other.id_, -1)) {}
 
@@ -134,6 +140,17 @@ void Hdf5File::read(const std::string& name, const Tensor& array) const {
 void Hdf5File::read_rows(const std::string& name, int64_t first_row, const Tensor& rows) const {
   const Access access(*this, name);
   access.read_rows(access.open_array(), first_row, rows);
+}
+
+Shape Hdf5File::plausible_shape_of(const std::string& name) const {
+  constexpr hsize_t max_compression = 1024;  // About the most that gzip reaches
+  const Shape shape = type_of(name).shape;
+  const Access access(*this, name);
+  hsize_t file_bytes = 0;
+  access.check(H5Fget_filesize(id_, &file_bytes));
+  if (static_cast<hsize_t>(shape.elements()) > max_compression * file_bytes)
+    access.reject(concat("it claims to be ", shape, ", which is more than the file can hold"));
+  return shape;
 }
 
 std::string Hdf5File::read_bytes(const std::string& name) const {

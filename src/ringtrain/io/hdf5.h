@@ -25,6 +25,7 @@ struct ArrayType {
 struct NumberArray {
   Shape shape;
   bool integers = false;
+  bool bytes = false;  ///< Whether its type is uint8
   int64_t chunk_rows = 1;
 };
 
@@ -38,6 +39,8 @@ class Hdf5File {
   /// Replaces the file. To write it atomically, give it an AtomicFile's temporary().
   static Hdf5File create(const Path& path);
   static Hdf5File open(const Path& path);
+  /// Whether the file can be read and has HDF5's signature.
+  static bool is_one(const Path& path);
 
   Hdf5File(Hdf5File&& other) noexcept;
   Hdf5File& operator=(Hdf5File&& other) noexcept;
@@ -68,7 +71,7 @@ class Hdf5File {
   /// Reads the whole array, flattened.
   template <class Element>
   std::vector<Element> read_vector(const std::string& name) const {
-    const Shape shape = type_of(name).shape;
+    const Shape shape = plausible_shape_of(name);
     std::vector<Element> elements(static_cast<size_t>(shape.elements()));
     read(name, Tensor::borrow(elements.data(), dtype_of<Element>(), shape));
     return elements;
@@ -92,6 +95,8 @@ class Hdf5File {
 
  private:
   class Access;
+  /// Refuses an array that claims to be far larger than its file.
+  Shape plausible_shape_of(const std::string& name) const;
   Hdf5File(Path path, bool writing) : path_(std::move(path)), writing_(writing) {}
 
   Path path_;

@@ -10,6 +10,11 @@ namespace ringtrain {
 
 using Json = nlohmann::ordered_json;
 
+/// Refuses text that is invalid or beyond the limits on nesting and keys, and names `source`.
+Json parse_json(std::string_view text, std::string_view source, bool allow_comments = false);
+/// For a line or a file that may be damaged.
+Json parse_json_or_null(std::string_view text);
+
 /// On one line unless indented. A byte that is not UTF-8, as in an odd path, becomes U+FFFD.
 inline std::string to_text(const Json& json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);

@@ -37,7 +37,7 @@ void save_members(const Path& archive, const std::set<Path>& members, const Path
   while (const auto entry = reader.next_entry()) {
     if (!reader.archive_format()) {
       refuse("it is not a tar archive; a failed download may have left an error page. ",
-             "Delete it, and download or copy it again.");
+             "Move it away, and download or copy it again.");
     }
     if (entry->is_regular_file && members.contains(entry->path)) {
       save_entry(reader, folder / entry->path);
@@ -45,7 +45,7 @@ void save_members(const Path& archive, const std::set<Path>& members, const Path
   }
   for (const Path& member : members) {
     if (!exists(folder / member)) {
-      refuse("it has no file ", member.string(), ". Delete it, and download or copy it again.");
+      refuse("it has no file ", member.string(), ". Move it away, and download the published one.");
     }
   }
 }

@@ -51,11 +51,12 @@ CoreMask cores_of(pid_t process) {
 std::optional<int> requested_threads() {
   const std::string setting = environment("OMP_NUM_THREADS").value_or("");
   if (trim(setting).empty()) return std::nullopt;
+  constexpr int max_threads = 4096;
   // OpenMP takes a list, one number for each level of nesting.
   const auto threads = parse_integer(split(setting, ',').front());
-  if (!threads || *threads < 1 || *threads > INT32_MAX) {
+  if (!threads || *threads < 1 || *threads > max_threads) {
     refuse("OMP_NUM_THREADS is '", setting,
-           "'. Set it to a positive number, or unset it to use this rank's share of the cores.");
+           "'. Set it to a positive number up to ", max_threads, ", or unset it to use this rank's share of the cores.");
   }
   return static_cast<int>(*threads);
 }

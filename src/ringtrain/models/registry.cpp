@@ -49,6 +49,7 @@ HParams training_hparams() {
       {"learning_rate_warmup_steps", 0},
       {"learning_rate_decay_steps", 5000},
       {"learning_rate_decay_rate", 0.5},
+      {"learning_rate_decay_staircase", false},
       {"learning_rate", 0.2},
   });
 }

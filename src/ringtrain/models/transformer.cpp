@@ -9,10 +9,19 @@
 namespace ringtrain {
 namespace {
 
+/// Zero means num_hidden_layers, and so does a set without this hyperparameter.
+int64_t depth_of(const HParams& hparams, const char* name) {
+  constexpr int64_t max_layers = 1000;
+  const int64_t common = hparams.integer("num_hidden_layers", 1, max_layers);
+  const int64_t own = hparams.values().contains(name) ? hparams.integer(name, 0, max_layers) : 0;
+  return own > 0 ? own : common;
+}
+
 struct Config {
   Config(const HParams& hparams, const TextFeatures& features)
       : text(features),
-        layers(hparams.integer("num_hidden_layers", 1, 1000)),
+        encoder_layers(text.has_inputs ? depth_of(hparams, "num_encoder_layers") : 0),
+        decoder_layers(depth_of(hparams, "num_decoder_layers")),
         width(hparams.integer("hidden_size", 2, 1 << 16)),
         inner(hparams.integer("filter_size", 1, 1 << 20)),
         heads(hparams.integer("num_heads", 1, 1 << 10)),
@@ -29,7 +38,7 @@ struct Config {
   }
 
   TextFeatures text;
-  int64_t layers, width, inner, heads;
+  int64_t encoder_layers, decoder_layers, width, inner, heads;
   double gain;
   float norm_epsilon, residual_dropout, attention_dropout, relu_dropout, label_smoothing;
 };
@@ -66,7 +75,7 @@ class Stack {
   Stack(Parameters& parameters, const std::string& name, const Config& config, bool decodes)
       : config_(config),
         causal_(decodes),
-        layers_(make_layers(parameters, name, config, decodes && config.text.has_inputs)),
+        layers_(make_layers(parameters, name, config, decodes)),
         norm_(parameters, name + "/norm", config.width, config.norm_epsilon) {}
 
   Variable operator()(Tape& tape, TiedEmbedding& embedding, const PackedText& text,
@@ -125,9 +134,10 @@ class Stack {
   };
 
   static std::vector<Layer> make_layers(Parameters& parameters, const std::string& stack,
-                                        const Config& config, bool has_source) {
+                                        const Config& config, bool decodes) {
+    const bool has_source = decodes && config.text.has_inputs;
     std::vector<Layer> layers;
-    for (int64_t index = 0; index < config.layers; ++index) {
+    for (int64_t index = 0; index < (decodes ? config.decoder_layers : config.encoder_layers); ++index) {
       const std::string name = concat(stack, "/layer_", index);
       const AttentionBlock self(parameters, name + "/self_attention", config);
       std::optional<AttentionBlock> cross;
@@ -195,21 +205,23 @@ class Transformer final : public Model {
     Tape tape = given;
     std::vector<Tensor> of_inputs;
     if (encoder_) of_inputs = decoder_.keys_and_values(tape, (*encoder_)(tape, embedding_, inputs));
-    return std::make_unique<CachedDecoder>(tape, decoder_, embedding_, config_.layers,
+    return std::make_unique<CachedDecoder>(tape, decoder_, embedding_, config_.decoder_layers,
                                            std::move(of_inputs), offsets);
   }
 
   double flops(const Examples& examples) const override {
     const auto& [ids, inputs, targets] = std::get<TextExamples>(examples);
     const auto width = static_cast<double>(config_.width);
-    const auto tokens = static_cast<double>(inputs.tokens.size() + targets.tokens.size());
+    const auto layer = [&](const TokenSequences& text) {
+      const auto tokens = static_cast<double>(text.tokens.size());
+      return width * (tokens * (4 * width + 2 * config_.inner) + 2 * attended_pairs(text, text));
+    };
     // Attention to the source adds two square GEMMs to each input and each target token.
-    const double squares = encoder_ ? 6 : 4;
-    const double pairs = attended_pairs(inputs, inputs) + attended_pairs(targets, targets) +
-                         attended_pairs(targets, inputs);
-    const double layer = width * (tokens * (squares * width + 2 * config_.inner) + 2 * pairs);
+    const auto tokens = static_cast<double>(inputs.tokens.size() + targets.tokens.size());
+    const double cross =
+        encoder_ ? 2 * width * (tokens * width + attended_pairs(targets, inputs)) : 0;
     const double logits = width * std::ssize(targets.tokens) * config_.text.vocabulary_size;
-    return 6 * (config_.layers * layer + logits);
+    return 6 * (config_.encoder_layers * layer(inputs) + config_.decoder_layers * (layer(targets) + cross) + logits);
   }
 
   std::vector<int64_t> head_sizes() const override { return {config_.width / config_.heads}; }

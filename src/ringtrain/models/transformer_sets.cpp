@@ -7,6 +7,8 @@ namespace {
 HParams base() {
   return training_hparams().define({
       {"num_hidden_layers", 6},
+      {"num_encoder_layers", 0},
+      {"num_decoder_layers", 0},
       {"hidden_size", 512},
       {"filter_size", 2048},
       {"num_heads", 8},

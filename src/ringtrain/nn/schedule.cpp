@@ -41,15 +41,57 @@ Factor decay_progress(const HParams& hparams) {
 }
 
 Factor exp_decay(const HParams& hparams) {
-  return [progress = decay_progress(hparams),
-          base = hparams.real("learning_rate_decay_rate", 0, 1)](double step) {
-    return std::pow(base, progress(step));
+  const char* staircase = "learning_rate_decay_staircase";
+  return [progress = decay_progress(hparams), base = hparams.real("learning_rate_decay_rate", 0, 1),
+          whole = hparams.values().contains(staircase) && hparams.boolean(staircase)](double step) {
+    return std::pow(base, whole ? std::floor(progress(step)) : progress(step));
   };
 }
 
+/// Falls from 1 to 0 as `phase` goes from 0 to 1, and rises again up to 2.
+double half_cosine(double phase) { return (1 + std::cos(std::numbers::pi * phase)) / 2; }
+
 Factor cosine_decay(const HParams& hparams) {
   return [progress = decay_progress(hparams)](double step) {
-    return (1 + std::cos(std::numbers::pi * std::min(progress(step), 1.0))) / 2;
+    return half_cosine(std::min(progress(step), 1.0));
+  };
+}
+
+Factor multi_cycle_cos_decay(const HParams& hparams) {
+  return [progress = decay_progress(hparams)](double step) { return half_cosine(progress(step)); };
+}
+
+double decay_steps(const HParams& hparams) {
+  return static_cast<double>(hparams.integer("learning_rate_decay_steps", 1));
+}
+
+double train_steps(const HParams& hparams) {
+  return static_cast<double>(hparams.integer("train_steps", 1, INT64_MAX));
+}
+
+Factor cosdecay(const HParams& hparams) {
+  return [warmup = warmup_steps(hparams), period = decay_steps(hparams)](double step) {
+    return step <= warmup ? 1 : half_cosine(step / period);
+  };
+}
+
+Factor single_cycle_cos_decay(const HParams& hparams) {
+  const double warmup = warmup_steps(hparams);
+  const double period = train_steps(hparams) - warmup;
+  if (period <= 0)
+    refuse("single_cycle_cos_decay needs more --train_steps than learning_rate_warmup_steps.");
+  return [warmup, period](double step) { return half_cosine(std::max(step - warmup, 0.0) / period); };
+}
+
+Factor linear_decay(const HParams& hparams) {
+  return [end = train_steps(hparams), period = decay_steps(hparams)](double step) {
+    return std::clamp((end - step) / period, 0.0, 1.0);
+  };
+}
+
+Factor rsqrt_normalized_decay(const HParams& hparams) {
+  return [warmup = std::max(warmup_steps(hparams), 1.0)](double step) {
+    return std::sqrt(warmup / std::max(step, warmup));
   };
 }
 
@@ -74,6 +116,11 @@ Registry<Factor (*)(const HParams&)> known_factors() {
   factors.add("rsqrt_decay", rsqrt_decay);
   factors.add("exp_decay", exp_decay);
   factors.add("cosine_decay", cosine_decay);
+  factors.add("cosdecay", cosdecay);
+  factors.add("single_cycle_cos_decay", single_cycle_cos_decay);
+  factors.add("multi_cycle_cos_decay", multi_cycle_cos_decay);
+  factors.add("linear_decay", linear_decay);
+  factors.add("rsqrt_normalized_decay", rsqrt_normalized_decay);
   factors.add("legacy", legacy);
   return factors;
 }
@@ -85,6 +132,13 @@ Schedule::Schedule(const HParams& hparams) {
   for (const std::string& name : split(hparams.text("learning_rate_schedule"), '*')) {
     factors_.push_back(known.at(std::string(trim(name)))(hparams));
   }
+}
+
+bool Schedule::needs_train_steps(const HParams& hparams) {
+  const std::string schedule = HParams(hparams.values()).text("learning_rate_schedule");
+  return std::ranges::any_of(split(schedule, '*'), [](const std::string& name) {
+    return trim(name) == "linear_decay" || trim(name) == "single_cycle_cos_decay";
+  });
 }
 
 double Schedule::rate(int64_t step) const {

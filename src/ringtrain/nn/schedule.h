@@ -13,6 +13,9 @@ class Schedule {
   /// Reads only the hyperparameters that the named factors use.
   explicit Schedule(const HParams& hparams);
 
+  /// Whether a factor reads `train_steps`, which no set has: `ringtrain train` adds it.
+  static bool needs_train_steps(const HParams& hparams);
+
   /// The first step is step 0.
   double rate(int64_t step) const;
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ringtrain/checkpoint/checkpoint_folder.h"
-#include "ringtrain/core/files.h"
+#include "ringtrain/data/problems/datagen_settings.h"
 #include "ringtrain/parallel/device_settings.h"
 
 namespace ringtrain {
@@ -14,6 +14,7 @@ struct DecodeSettings {
   int64_t random_seed = 0;
   DeviceSettings device;
   std::string encoding;  ///< The encoding of input that is not Unicode
+  ArraySelection arrays;
 };
 
 /// `ringtrain decode`: writes one line of output for each line of text, or for each image.

@@ -44,16 +44,16 @@ std::vector<std::string> predict_batch(Replica& replica, const ImageExamples& im
 }  // namespace
 
 // Every rank reads the whole file, which costs little next to the model, and takes every nth batch.
-void predict_images(Replica& replica, const ImageFeatures& features, const Path& file,
+void predict_images(Replica& replica, const ImageFeatures& features, const DecodeSettings& settings,
                     int64_t batch_size, PredictionOutput& output, Communicator& communicator) {
   std::vector<std::string> own;
   communicator.together("classifying the images", [&] {
-    if (file.empty()) {
+    if (settings.from_file.empty()) {
       refuse("this model takes images. Give an HDF5 or IDX file of them as --decode_from_file.");
     }
     RunningTotals totals(replica.backend());
     int64_t batch = 0;
-    read_image_file(file, features, batch_size, [&](const ImageExamples& images) {
+    read_image_file(settings.from_file, settings.arrays, features, batch_size, [&](const ImageExamples& images) {
       communicator.keep_alive();
       if (batch++ % communicator.size() != communicator.rank()) return;
       std::ranges::move(predict_batch(replica, images, totals), std::back_inserter(own));

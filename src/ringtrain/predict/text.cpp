@@ -13,6 +13,8 @@
 namespace ringtrain {
 namespace {
 
+constexpr size_t max_line_bytes = 1 << 20;
+
 class TextDecoding {
  public:
   TextDecoding(Replica& replica, const TextFeatures& features, std::string vocabulary,
@@ -38,9 +40,9 @@ class TextDecoding {
     for (size_t first = 0; first < own.size(); first += search_.batch_size) {
       const auto batch =
           std::span(own).subspan(first, std::min<size_t>(search_.batch_size, own.size() - first));
-      for (const Hypothesis& best :
+      for (const std::vector<Hypothesis>& found :
            search(replica_, features_, batch, search_, [&] { communicator_.keep_alive(); })) {
-        outputs.push_back(text_of(best.tokens));
+        outputs.push_back(line_of(found));
       }
     }
     Lines results(lines.size());
@@ -59,6 +61,8 @@ class TextDecoding {
     for (const std::string& line : lines) {
       Request request{number, tokens_of(line, number + 1)};
       ++number;
+      if (search_.max_input_size > 0 && std::ssize(request.tokens) >= search_.max_input_size)
+        request.tokens.resize(search_.max_input_size - 1);
       if (request.tokens.size() > max_tokens) {
         refuse("line ", number, " of the input has ", grouped(std::ssize(request.tokens)),
                " tokens, and the limit is ", grouped(max_tokens),
@@ -86,8 +90,19 @@ class TextDecoding {
     return tokens;
   }
 
+  std::string line_of(const std::vector<Hypothesis>& found) const {
+    if (!search_.return_beams) return text_of(found[0].tokens);
+    Lines cells;
+    for (const Hypothesis& hypothesis : found) {
+      cells.push_back(text_of(hypothesis.tokens));
+      if (search_.write_beam_scores) cells.push_back(fixed(hypothesis.score, 2));
+    }
+    return join(cells, "\t");
+  }
+
   std::string text_of(const std::vector<int32_t>& tokens) const {
-    if (vocabulary_) return vocabulary_->decode(tokens);
+    // A model can spell any character, also one that would end the line.
+    if (vocabulary_) return single_line(vocabulary_->decode(tokens));
     Lines words;
     for (const int32_t token : tokens) words.push_back(concat(token - end_token - 1));
     return join(words, " ");
@@ -104,21 +119,27 @@ class TextDecoding {
 Lines read_typed_line(const std::string& given_encoding, int64_t line_number) {
   const std::string encoding = given_encoding.empty() ? "UTF-8" : given_encoding;
   std::string bytes;
-  if (!std::getline(std::cin, bytes)) return {};
+  for (char byte = 0; std::cin.get(byte) && byte != '\n'; bytes += byte) {
+    if (bytes.size() < max_line_bytes) continue;
+    refuse("line ", line_number, " of the input is longer than the limit of ",
+           byte_size(max_line_bytes), ". Put each sentence on its own line.");
+  }
+  if (bytes.empty() && !std::cin) return {};
   std::string line;
   if (!Utf8Converter(encoding).convert(bytes, /*are_last=*/true, line)) {
     refuse("line ", line_number, " of the input is not valid ", encoding,
            " text. Give your terminal's encoding, as in --encoding=latin1.");
   }
-  return {std::string(trim(line))};
+  return {single_line(line)};
 }
 
 Lines read_lines(LineReader& reader) {
   constexpr size_t max_lines = 4096;
   Lines lines;
-  while (lines.size() < max_lines) {
-    std::optional<std::string> line = reader.next_whole();
+  for (size_t bytes = 0; lines.size() < max_lines && bytes < 16 * max_line_bytes;) {
+    std::optional<std::string> line = reader.next_whole(max_line_bytes);
     if (!line) break;
+    bytes += line->size();
     lines.push_back(std::move(*line));
   }
   return lines;

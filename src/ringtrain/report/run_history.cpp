@@ -54,7 +54,7 @@ RunHistory::RunHistory(const Path& folder) : name(folder.string()) {
     refuse(folder.string(), " has no run.json. Give the --output_dir of a training run.");
   }
   try {
-    const Json record = Json::parse(read_file(folder / "run.json"));
+    const Json record = parse_json(read_file(folder / "run.json"), (folder / "run.json").string());
     settings = facts_in(record);
     for (const char* shown_apart : {"command_line", "earlier_settings", "state", "reason"})
       settings.erase(shown_apart);
@@ -71,10 +71,8 @@ RunHistory::RunHistory(const Path& folder) : name(folder.string()) {
     hparams = facts_in(record.at("hparams"));
     versions = facts_in(record.at("versions"));
     command_line = command_line_in(record);
-    const Path metrics = folder / "metrics.jsonl";
-    for (const std::string& line : split(exists(metrics) ? read_file(metrics) : "", '\n')) {
-      add_line(*this, Json::parse(line, nullptr, /*allow_exceptions=*/false));
-    }
+    for_each_log_line(folder / "metrics.jsonl",
+ [&](std::string_view line) { add_line(*this, parse_json_or_null(line)); });
   } catch (const Json::exception& error) {
     refuse("run.json or metrics.jsonl in ", folder.string(),
            " is not as ringtrain wrote it: ", error.what());

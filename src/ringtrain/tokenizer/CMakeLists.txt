@@ -1,3 +1,3 @@
 target_sources(ringtrain PRIVATE
-  vocabulary.cpp)
+  text_sample.cpp vocabulary.cpp vocabulary_training.cpp)
 target_link_libraries(ringtrain PRIVATE deps::sentencepiece deps::sentencepiece_train)

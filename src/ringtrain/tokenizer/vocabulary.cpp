@@ -1,124 +1,46 @@
 #include "ringtrain/tokenizer/vocabulary.h"
 
 #include <sentencepiece_processor.h>
-#include <sentencepiece_trainer.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "ringtrain/core/error.h"
+#include "ringtrain/core/quoting.h"
 #include "ringtrain/io/encoding.h"
-#include "ringtrain/nn/examples.h"
+#include "ringtrain/tokenizer/special_characters.h"
 
 namespace ringtrain {
 namespace {
 
-constexpr int64_t max_size = 1'000'000;
-/// SentencePiece's trainer skips sentences that are much longer.
-constexpr size_t max_sentence_bytes = 4096;
+/// Byte 0 if there are byte tokens, and otherwise the digit 0.
+constexpr int32_t first_ordinary_token = unknown_token + 1;
+constexpr int64_t max_code_point = 0x10FFFF;
+constexpr char32_t replacement_character = U'\uFFFD';
 
-class Sentences final : public sentencepiece::SentenceIterator {
- public:
-  explicit Sentences(const TextSample& sample) : sentences_(sample.sentences()) {}
-
-  bool done() const override { return index_ == sentences_.size(); }
-  void Next() override { ++index_; }
-  const std::string& value() const override { return value_ = sentences_[index_]; }
-  sentencepiece::util::Status status() const override { return {}; }
-
- private:
-  std::vector<std::string_view> sentences_;
-  size_t index_ = 0;
-  mutable std::string value_;
-};
-
-/// Where to cut a long line: at a space if there is one, and otherwise between two characters.
-size_t sentence_end(std::string_view line) {
-  if (line.size() <= max_sentence_bytes) return line.size();
-  const size_t space = line.rfind(' ', max_sentence_bytes);
-  if (space != std::string_view::npos && space > 0) return space;
-  return character_start(line, max_sentence_bytes);
-}
-
-[[noreturn]] void refuse_training(const std::string& reason, int64_t size) {
-  // "Vocabulary size is smaller than required_chars. 10 vs 64. ..."
-  const size_t versus = reason.find(" vs ");
-  if (reason.find("required_chars") != std::string::npos && versus != std::string::npos) {
-    refuse("a vocabulary of ", size, " is too small for the characters of this text. ",
-           "Give --vocab_size=", std::strtol(&reason[versus + 4], nullptr, 10), " or more.");
-  }
-  refuse("cannot learn a vocabulary from this text. SentencePiece says: ", reason);
+template <class Piece>
+std::vector<Piece> pieces_of(const sentencepiece::SentencePieceProcessor& processor,
+                             std::string_view text) {
+  std::vector<Piece> pieces;
+  const auto status = processor.Encode(text, &pieces);
+  if (!status.ok()) fail("cannot encode a line: ", status.ToString());
+  return pieces;
 }
 
 }  // namespace
-
-void TextSample::add(std::string_view line) {
-  while (!line.empty()) {
-    const size_t end = sentence_end(line);
-    offer(line.substr(0, end));
-    line.remove_prefix(end);
-  }
-}
-
-// Reservoir sampling: each sentence gets a random priority, and the lowest priorities are kept.
-void TextSample::offer(std::string_view sentence) {
-  const uint32_t priority = random_.bits();
-  if (priority > threshold_) return;
-  constexpr size_t overhead = 64;
-  heap_.push_back({priority, std::string(sentence)});
-  std::ranges::push_heap(heap_);
-  bytes_ += sentence.size() + overhead;
-  while (bytes_ > max_bytes_) {
-    std::ranges::pop_heap(heap_);
-    threshold_ = heap_.back().priority;
-    bytes_ -= heap_.back().sentence.size() + overhead;
-    heap_.pop_back();
-  }
-}
-
-std::vector<std::string_view> TextSample::sentences() const {
-  std::vector<std::string_view> sentences;
-  sentences.reserve(heap_.size());
-  for (const Entry& entry : heap_) sentences.emplace_back(entry.sentence);
-  return sentences;
-}
-
-Vocabulary Vocabulary::train(const TextSample& sample, int64_t size, int64_t size_if_zero) {
-  if (size < 0 || size > max_size) {
-    refuse("--vocab_size is ", size, ", but must be between 1 and ", max_size, ".");
-  }
-  const int64_t wanted = size == 0 ? size_if_zero : size;
-  const std::unordered_map<std::string, std::string> options{
-      {"model_type", "bpe"},
-      // Unless the special tokens fit, the trainer's error does not give the size that it needs.
-      {"vocab_size", concat(std::max<int64_t>(wanted, unknown_token + 2))},
-      {"hard_vocab_limit", "false"},
-      {"character_coverage", "1"},
-      {"pad_id", concat(padding_token)},
-      {"eos_id", concat(end_token)},
-      {"unk_id", concat(unknown_token)},
-      {"bos_id", "-1"},
-      {"num_threads", "1"},
-      {"minloglevel", "2"}};
-  Sentences sentences(sample);
-  std::string model;
-  const auto status = sentencepiece::SentencePieceTrainer::Train(options, &sentences, &model);
-  if (!status.ok()) refuse_training(status.ToString(), wanted);
-
-  Vocabulary vocabulary(std::move(model));
-  if (vocabulary.size() < size) {
-    refuse("a vocabulary of ", size,
-           " is too large for this text. Give --vocab_size=", vocabulary.size(),
-           " or less, or more text.");
-  }
-  return vocabulary;
-}
 
 Vocabulary::Vocabulary(std::string model)
     : model_(std::move(model)),
       processor_(std::make_shared<sentencepiece::SentencePieceProcessor>()) {
   const auto status = processor_->LoadFromSerializedProto(model_);
   if (!status.ok()) refuse("the vocabulary is not a SentencePiece model: ", status.ToString());
+  const int64_t base = size() - first_ordinary_token;
+  if (base < 2) return;
+  if (processor_->IsByte(first_ordinary_token)) {
+    fallback_ = Fallback::bytes;
+  } else if (decode_pieces({unknown_token}) == substitute) {
+    fallback_ = Fallback::digits;
+    for (int64_t left = max_code_point; left > 0; left /= base) ++digits_;
+  }
 }
 
 int64_t Vocabulary::size() const { return processor_->GetPieceSize(); }
@@ -129,15 +51,75 @@ std::string Vocabulary::piece(int32_t token) const {
 }
 
 std::vector<int32_t> Vocabulary::encode(std::string_view text) const {
+  if (fallback_ == Fallback::none) return pieces_of<int32_t>(*processor_, text);
+  const std::string safe = replaced(std::string(text), space_symbol, substitute);
+  std::vector<int32_t> found = pieces_of<int32_t>(*processor_, safe);
+  if (safe.size() == text.size() && std::ranges::count(found, unknown_token) == 0) return found;
+
+  // What each substitute in `safe` stands for.
+  std::u32string originals = code_points(text);
+  std::erase_if(originals, [](char32_t one) { return one != U'\u2581' && one != U'\x1a'; });
+  auto original = originals.begin();
+  const auto surfaces = pieces_of<std::string>(*processor_, safe);
   std::vector<int32_t> tokens;
-  const auto status = processor_->Encode(text, &tokens);
-  if (!status.ok()) fail("cannot encode a line: ", status.ToString());
+  for (size_t at = 0; at < found.size(); ++at) {
+    if (found[at] == unknown_token) {
+      for (const char32_t one : code_points(surfaces[at]))
+        spell(one == U'\x1a' ? *original++ : one, tokens);
+    } else if (fallback_ == Fallback::bytes && found[at] == first_ordinary_token + substitute[0]) {
+      spell(*original++, tokens);
+    } else {
+      tokens.push_back(found[at]);
+    }
+  }
   return tokens;
 }
 
+void Vocabulary::spell(char32_t character, std::vector<int32_t>& tokens) const {
+  if (fallback_ == Fallback::bytes) {
+    for (const unsigned char byte : utf8({&character, 1}))
+      tokens.push_back(first_ordinary_token + byte);
+    return;
+  }
+  tokens.push_back(unknown_token);
+  const auto base = static_cast<char32_t>(size() - first_ordinary_token);
+  for (size_t digit = 0; digit < digits_; ++digit, character /= base) {
+    tokens.push_back(first_ordinary_token + static_cast<int32_t>(character % base));
+  }
+}
+
+// A model may write any tokens as the digits.
+char32_t Vocabulary::read_digits(std::span<const int32_t> digits) const {
+  if (digits.size() < digits_ || std::ranges::min(digits) < first_ordinary_token)
+    return replacement_character;
+  int64_t value = 0;
+  for (size_t at = digits.size(); at-- > 0;) {
+    value = value * (size() - first_ordinary_token) + digits[at] - first_ordinary_token;
+  }
+  return value > max_code_point ? replacement_character : static_cast<char32_t>(value);
+}
+
 std::string Vocabulary::decode(std::span<const int32_t> tokens) const {
+  if (fallback_ != Fallback::digits) return decode_pieces({tokens.begin(), tokens.end()});
+  std::vector<int32_t> without_digits;
+  std::u32string spelled;
+  while (!tokens.empty()) {
+    without_digits.push_back(tokens[0]);
+    const size_t digits = tokens[0] == unknown_token ? std::min(digits_, tokens.size() - 1) : 0;
+    if (tokens[0] == unknown_token) spelled += read_digits(tokens.subspan(1, digits));
+    tokens = tokens.subspan(1 + digits);
+  }
+  std::u32string text = code_points(decode_pieces(without_digits));
+  auto next = spelled.begin();
+  for (char32_t& character : text) {
+    if (character == U'\x1a' && next != spelled.end()) character = *next++;
+  }
+  return utf8(text);
+}
+
+std::string Vocabulary::decode_pieces(const std::vector<int32_t>& tokens) const {
   std::string text;
-  const auto status = processor_->Decode(std::vector(tokens.begin(), tokens.end()), &text);
+  const auto status = processor_->Decode(tokens, &text);
   if (!status.ok()) fail("cannot decode tokens: ", status.ToString());
   return text;
 }

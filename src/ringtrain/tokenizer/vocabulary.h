@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ringtrain/core/random.h"
+#include "ringtrain/tokenizer/text_sample.h"
 
 namespace sentencepiece {
 class SentencePieceProcessor;
@@ -17,41 +17,21 @@ namespace ringtrain {
 
 constexpr int32_t unknown_token = 2;
 
-/// A uniform sample of a corpus, of bounded size. The same lines give the same sample.
-class TextSample {
- public:
-  explicit TextSample(size_t max_bytes = 16 << 20) : max_bytes_(max_bytes) {}
-
-  void add(std::string_view line);
-  std::vector<std::string_view> sentences() const;
-
- private:
-  struct Entry {
-    uint32_t priority;
-    std::string sentence;
-
-    auto operator<=>(const Entry&) const = default;
-  };
-
-  void offer(std::string_view sentence);
-
-  size_t max_bytes_;
-  size_t bytes_ = 0;
-  uint32_t threshold_ = UINT32_MAX;  ///< The lowest priority that has been evicted
-  RandomStream random_{0};
-  std::vector<Entry> heap_;
-};
-
 /// SentencePiece BPE subwords. The first three are padding_token, end_token and unknown_token.
+///
+/// A vocabulary from train() gives back any UTF-8 text exactly. A character without a subword is
+/// spelled with byte tokens. If the vocabulary is too small to spare 256 of those, it is spelled as
+/// unknown_token and then its code point, with ordinary tokens as the digits.
 class Vocabulary {
  public:
   static constexpr int64_t default_size = 8192;
+  static constexpr int64_t max_size = 1'000'000;
 
-  /// Refuses a size that is too large or too small for the text. A size of 0 means `size_if_zero`,
-  /// or fewer if the text is too small for that.
+  /// The result is smaller than `size` if the text has too few subwords, and a size that is far too
+  /// large is refused. A size of 0 means `size_if_zero`, which is never refused.
   static Vocabulary train(const TextSample& sample, int64_t size,
                           int64_t size_if_zero = default_size);
-  /// Takes the bytes that model() returned.
+  /// Takes the bytes that model() returned, in any release.
   explicit Vocabulary(std::string model);
 
   const std::string& model() const { return model_; }
@@ -63,8 +43,17 @@ class Vocabulary {
   std::string decode(std::span<const int32_t> tokens) const;
 
  private:
+  /// How a character without a subword is written. The first release's vocabularies lose it.
+  enum class Fallback : uint8_t { none, bytes, digits };
+
+  std::string decode_pieces(const std::vector<int32_t>& tokens) const;
+  void spell(char32_t character, std::vector<int32_t>& tokens) const;
+  char32_t read_digits(std::span<const int32_t> digits) const;
+
   std::string model_;
   std::shared_ptr<sentencepiece::SentencePieceProcessor> processor_;
+  Fallback fallback_ = Fallback::none;
+  size_t digits_ = 0;  ///< Per code point
 };
 
 }  // namespace ringtrain

@@ -9,6 +9,7 @@
 #include "ringtrain/comm/agreement.h"
 #include "ringtrain/comm/timeline/timeline.h"
 #include "ringtrain/core/version.h"
+#include "ringtrain/data/problems/provenance.h"
 #include "ringtrain/models/registry.h"
 #include "ringtrain/parallel/exchange_memory.h"
 #include "ringtrain/train/output/run_record.h"
@@ -59,6 +60,8 @@ void generate_data(const TrainSettings& settings, Communicator& communicator, Lo
     } else {
       log.info("using ", dataset_path(settings.data.data_dir, settings.problem).string(),
                " as it is; 'ringtrain datagen' makes it again");
+      warn_of_unused_flags(settings.problem, settings.data, log);
+      warn_if_made_from_other_sources(settings.problem, settings.data, log);
     }
   });
 }
@@ -89,7 +92,7 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
   Log log(communicator.rank() == 0);
   HParams hparams;
   communicator.together("reading the hyperparameters",
-                        [&] { hparams = resolve_hparams(settings); });
+                        [&] { hparams = resolve_hparams(settings, log); });
   refuse_disagreement(communicator, facts_of(settings, hparams));
   if (settings.generate_data) generate_data(settings, communicator, log);
 
@@ -142,7 +145,7 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
     timeline.write(log);
     return result;
   } catch (const std::exception& error) {
-    folder.mark_failed(error.what());
+    folder.mark_failed(message_of(error));
     throw;
   }
 }

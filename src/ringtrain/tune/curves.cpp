@@ -15,16 +15,16 @@ void read_hypertune(const Path& path, const ScalarVisitor& visit) {
     if (value.is_number()) return value.get<double>();
     return value.is_string() ? parse_real(value.get<std::string>()).value_or(NAN) : NAN;
   };
-  for (const std::string& line : split(read_file(path), '\n')) {
-    const Json entry = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-    if (!entry.is_object()) continue;
+  for_each_log_line(path, [&](std::string_view line) {
+    const Json entry = parse_json_or_null(line);
+    if (!entry.is_object()) return;
     const double step = number(entry.value("global_step", Json()));
     for (const auto& [tag, value] : entry.items()) {
       if (tag == "timestamp" || tag == "trial" || tag == "global_step" || tag == "checkpoint_path")
         continue;
       visit(tag, std::abs(step) < 1e18 ? static_cast<int64_t>(step) : 0, number(value));
     }
-  }
+  });
 }
 
 bool is_for_evaluation(const std::string& folder) {

@@ -29,6 +29,12 @@ Axis spaced(const Dimension& dimension, int64_t count) {
 
 /// The grid has every listed value, and as many points in each interval as `wanted` trials allow.
 std::vector<Axis> grid_of(const Sampler& sampler) {
+  constexpr int64_t max_trials = 1'000'000;
+  const auto is_interval = [](const Dimension& dimension) { return dimension.values.empty(); };
+  if (sampler.wanted > max_trials && std::ranges::any_of(sampler.dimensions, is_interval)) {
+    refuse("--autotune_max_trials is ", grouped(sampler.wanted), ", but a grid over an interval may have at most ",
+           grouped(max_trials), " points.");
+  }
   const auto with = [&](int64_t count) {
     std::vector<Axis> axes;
     axes.reserve(sampler.dimensions.size());

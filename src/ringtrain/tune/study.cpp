@@ -27,7 +27,7 @@ Json record_json(const Trial& trial) {
 
 std::optional<Trial> trial_in(const Path& record) {
   try {
-    const Json json = Json::parse(read_file(record));
+    const Json json = parse_json(read_file(record), record.string());
     const auto* state = std::ranges::find(Trial::state_names, json.at("state").get<std::string>());
     if (state == Trial::state_names.end() || concat(json.at("id")) != record.stem())
       return std::nullopt;
@@ -78,8 +78,8 @@ Json definition_of(const StudyPlan& plan) {
 
 Study::Study(StudyPlan plan, Log& log) : plan_(std::move(plan)) {
   const Path file = plan_.folder / "study.json";
-  Json saved = exists(file) ? Json::parse(read_file(file), nullptr, false) : Json();
-  if (saved.is_discarded()) {
+  Json saved = exists(file) ? parse_json_or_null(read_file(file)) : Json();
+  if (exists(file) && !saved.is_object()) {
     log.warn(file.string(), " is damaged, and is written again from this command's flags.");
     saved = nullptr;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ringtrain/models/registry.h"
+#include "ringtrain/models/tensor2tensor_hparams.h"
 #include "ringtrain/train/setup/experiment.h"
 #include "ringtrain/train/trainer.h"
 #include "ringtrain/tune/curves.h"
@@ -31,7 +32,7 @@ std::vector<Dimension> effective_dimensions(const HParamsRange& range,
                                             Log& log) {
   const HParams base = resolve_hparams(settings);
   HParams fixed(base.values());
-  fixed.apply_overrides(join(settings.hparams, ","));
+  apply_user_hparams(fixed, settings.hparams, settings.model, log);
   // One value may decide whether another is read, as the optimizer does.
   std::set<std::string> read;
   for (const Dimension& dimension : range.dimensions) {

@@ -25,12 +25,7 @@ Json read_json(const Path& path) {
     text += *line + (lines.line_continues() ? ' ' : '\n');
     if (text.size() > max_bytes) refuse(path.string(), " is over 1 MiB, too long for settings.");
   }
-  try {
-    return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    refuse(path.string(), " is not JSON: ", what.substr(what.find(']') + 2), '.');
-  }
+  return parse_json(text, path.string(), /*allow_comments=*/true);
 }
 
 void check_keys(const Json& object, const std::vector<std::string>& known) {

@@ -25,6 +25,7 @@ Path checked(const Path& folder) {
 /// Sorted. Skips hidden files, which editors and archivers leave behind, and CMake's build folders,
 /// which contain CMake's own test sources.
 std::vector<Path> files_in(const Path& folder) {
+  constexpr int64_t max_files = 1'000'000;
   std::vector<Path> files;
   for (auto entry = std::filesystem::recursive_directory_iterator(folder); entry != end(entry);
        ++entry) {
@@ -33,6 +34,10 @@ std::vector<Path> files_in(const Path& folder) {
       entry.disable_recursion_pending();
     } else if (entry->is_regular_file()) {
       files.push_back(entry->path());
+    }
+    if (std::ssize(files) > max_files) {
+      refuse("--t2t_usr_dir names ", folder.string(), ", which has more than ", grouped(max_files),
+             " files. Give a folder with only your sources and settings.");
     }
   }
   std::ranges::sort(files);

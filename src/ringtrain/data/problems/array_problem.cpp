@@ -3,19 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ringtrain/data/problems/labelled_images.h"
+#include "ringtrain/data/problems/array_search.h"
 
 namespace ringtrain {
 namespace {
 
 constexpr int64_t held_out_period = 20;
-
-LabelledImages required(const std::optional<LabelledImages>& found, const Hdf5File& file) {
-  if (found) return *found;
-  const std::string arrays = join(file.arrays_in(""), ", ");
-  refuse(file.path().string(), " has ", arrays.empty() ? "no arrays" : arrays,
-         ". It needs one named 'images' and one named 'labels'.");
-}
 
 TargetKind choose_kind(const LabelledImages& train, const std::optional<LabelledImages>& dev,
                        Log& log) {
@@ -30,31 +23,6 @@ std::string describe_targets(const ImageFeatures& features) {
   if (features.target_kind == TargetKind::classes) return concat(features.classes, " classes");
   const bool regression = features.target_kind == TargetKind::regression;
   return counted(features.classes, regression ? "regression target" : "label") + " per image";
-}
-
-ImageFeatures features_of(const LabelledImages& train, const std::optional<LabelledImages>& dev,
-                          TargetKind kind) {
-  ImageFeatures features = train.survey(kind);
-  if (dev) {
-    const ImageFeatures other = dev->survey(kind);
-    if (std::tie(other.height, other.width, other.channels) !=
-        std::tie(features.height, features.width, features.channels)) {
-      refuse("the images differ in size: ", train.describe(), ", but ", dev->describe(), '.');
-    }
-    if (other.floats != features.floats) {
-      refuse("one of these holds bytes, which are divided by 255, and the other does not: ",
-             train.describe(), "; ", dev->describe(), ". Save both in one way.");
-    }
-    if (kind != TargetKind::classes && other.classes != features.classes) {
-      refuse("the training images have ", describe_targets(features), ", but the dev images have ",
-             other.classes, ". Give both the same columns.");
-    }
-    features.classes = std::max(features.classes, other.classes);
-  }
-  if (kind == TargetKind::classes && features.classes < 2) {
-    refuse("every label is 0. A classifier needs two classes or more.");
-  }
-  return features;
 }
 
 float largest_magnitude(std::span<const float> values, float so_far) {
@@ -77,24 +45,51 @@ void warn_if_unscaled(float largest_pixel, float largest_target, Log& log) {
 }
 
 void generate(const DatagenSettings& settings, DatasetWriter& writer, Log& log) {
-  if (settings.train_images.empty()) refuse("image_hdf5 needs --train_images, an HDF5 file.");
-  const Hdf5File file = Hdf5File::open(settings.train_images);
-  const Hdf5File dev_file =
-      Hdf5File::open(settings.dev_images.empty() ? settings.train_images : settings.dev_images);
-  const LabelledImages train =
-      required(LabelledImages::find(file, {"train", "training", ""}), file);
-  std::vector<std::string> dev_words{"dev", "val", "valid", "validation", "test"};
-  if (!settings.dev_images.empty()) dev_words.emplace_back("");
-  std::optional<LabelledImages> dev = LabelledImages::find(dev_file, dev_words);
-  if (!settings.dev_images.empty()) dev = required(dev, dev_file);
-
+  if (settings.train_images.empty()) refuse("image_hdf5 needs --train_images, an HDF5 or IDX file.");
+  const ImageSplits splits = find_splits(settings);
+  const auto& [train, dev] = splits;
   const TargetKind kind =
       settings.target_kind ? *settings.target_kind : choose_kind(train, dev, log);
-  const ImageFeatures features = features_of(train, dev, kind);
-  log.info("training on ", train.describe(), ", with ", describe_targets(features));
+  const ImageFeatures features = features_of(splits, kind);
+  if (kind == TargetKind::classes && features.classes < 2) {
+    refuse("every label is 0. A classifier needs two classes or more.");
+  }
+  log.info("training on ", train.describe(), ", for ", describe_targets(features));
   log.info(dev ? "evaluating on " + dev->describe()
                : concat("without --dev_images, one image in ", held_out_period,
                         " is held out for evaluation"));
+  write_images(splits, features, writer, log);
+}
+
+}  // namespace
+
+ImageFeatures features_of(const ImageSplits& splits, TargetKind kind) {
+  const auto& [train, dev] = splits;
+  ImageFeatures features = train.survey(kind);
+  if (dev) {
+    const ImageFeatures other = dev->survey(kind);
+    if (std::tie(other.height, other.width, other.channels) !=
+        std::tie(features.height, features.width, features.channels)) {
+      refuse("the images differ in size: ", train.describe(), ", but ", dev->describe(), '.');
+    }
+    if (other.floats != features.floats) {
+      refuse("one of these holds bytes, which are divided by 255, and the other does not: ",
+             train.describe(), "; ", dev->describe(), ". Save both in one way.");
+    }
+    if (kind != TargetKind::classes && other.classes != features.classes) {
+      refuse("the training images have ", describe_targets(features), ", but the dev images have ",
+             other.classes, ". Give both the same columns.");
+    }
+    features.classes = std::max(features.classes, other.classes);
+  }
+  return features;
+}
+
+void write_images(const ImageSplits& splits, const ImageFeatures& features, DatasetWriter& writer,
+                  Log& log) {
+  const LabelledImages& train = splits.train;
+  const std::optional<LabelledImages>& dev = splits.dev;
+  const TargetKind kind = features.target_kind;
   writer.start(features);
   float largest_pixel = 0;
   float largest_target = 0;
@@ -121,11 +116,9 @@ void generate(const DatagenSettings& settings, DatasetWriter& writer, Log& log) 
   warn_if_unscaled(largest_pixel, largest_target, log);
 }
 
-}  // namespace
-
 Problem array_problem() {
-  return {"Your own images and labels, from an HDF5 file",
-          {"train_images", "dev_images", "target_kind"},
+  return {"Your own images and labels, from HDF5 or IDX files",
+          {"train_images", "dev_images", "target_kind", "train_labels", "dev_labels", "images_name", "labels_name", "image_shape"},
           generate};
 }
 

@@ -1,22 +1,12 @@
 #include "ringtrain/data/problems/image_file.h"
 
-#include <fstream>
 #include <utility>
 
 #include "ringtrain/core/error.h"
-#include "ringtrain/data/problems/idx_reader.h"
-#include "ringtrain/data/problems/labelled_images.h"
+#include "ringtrain/data/problems/array_search.h"
 
 namespace ringtrain {
 namespace {
-
-using UseImage = std::function<void(std::span<const uint8_t> bytes)>;
-
-bool is_hdf5(const Path& path) {
-  std::string head(4, ' ');
-  std::ifstream(path, std::ios::binary).read(head.data(), std::ssize(head));
-  return head == "\x89HDF";
-}
 
 void check_fit(const Path& path, ImageFeatures found, const ImageFeatures& wanted) {
   const auto describe = [](const ImageFeatures& image) {
@@ -30,34 +20,21 @@ void check_fit(const Path& path, ImageFeatures found, const ImageFeatures& wante
          describe(wanted), ". Convert them to that.");
 }
 
-void read_hdf5(const Path& path, const ImageFeatures& features, const UseImage& use) {
-  const Hdf5File file = Hdf5File::open(path);
-  const auto images = LabelledImages::find(file, {"", "test", "dev", "val", "valid", "validation"},
-                                           LabelledImages::Labels::ignored);
-  if (!images) refuse(path.string(), " needs an array named 'images'.");
-  check_fit(path, images->survey(features.target_kind), features);
-  images->for_each(features.target_kind, [&](const LabelledImages::Image& image) {
-    const std::span<const float> pixels = image.pixels;
-    if (features.floats)
-      return use({reinterpret_cast<const uint8_t*>(pixels.data()), pixels.size_bytes()});
-    use(std::vector<uint8_t>(pixels.begin(), pixels.end()));
-  });
-}
-
-void read_idx(const Path& path, const ImageFeatures& features, const UseImage& use) {
-  IdxReader reader(path, 3);
-  check_fit(path, {reader.sizes()[1], reader.sizes()[2], 1}, features);
-  for (int64_t index = 0; index < reader.count(); ++index) use(reader.next());
-  reader.finish();
-}
-
 }  // namespace
 
-void read_image_file(const Path& path, const ImageFeatures& features, int64_t batch_size,
+void read_image_file(const Path& path, const ArraySelection& selection,
+                     const ImageFeatures& features, int64_t batch_size,
                      const std::function<void(const ImageExamples&)>& use) {
+  const LabelledImages images = find_images(path, selection);
+  check_fit(path, images.survey(features.target_kind), features);
   ImageExamples batch{features};
-  (is_hdf5(path) ? read_hdf5 : read_idx)(path, features, [&](std::span<const uint8_t> bytes) {
-    batch.pixels.insert(batch.pixels.end(), bytes.begin(), bytes.end());
+  images.for_each(features.target_kind, [&](const LabelledImages::Image& image) {
+    if (features.floats) {
+      const auto* bytes = reinterpret_cast<const uint8_t*>(image.pixels.data());
+      batch.pixels.insert(batch.pixels.end(), bytes, bytes + image.pixels.size_bytes());
+    } else {
+      batch.pixels.insert(batch.pixels.end(), image.pixels.begin(), image.pixels.end());
+    }
     batch.ids.push_back(0);
     if (features.target_kind == TargetKind::classes) {
       batch.labels.push_back(0);

@@ -27,20 +27,37 @@ TargetKind kind_of(Row row) {
 
 }  // namespace
 
-LabelArray::LabelArray(const Hdf5File& file, std::string name)
-    : file_(&file), name_(std::move(name)), shape_(file.describe_numbers(name_).shape) {}
+LabelArray::LabelArray(InputArray array, const InputArray& images) : array_(std::move(array)) {
+  const Shape& stored = array_.shape();
+  const int64_t count = images.shape().rows();
+  const auto long_axes =
+      std::ranges::count_if(stored.sizes().subspan(1), [](int64_t size) { return size != 1; });
+  const bool is_one_row = count > 1 && stored.rows() == 1 && stored.columns() == count;
+  if ((stored.rows() != count && !is_one_row) || long_axes > 1 || stored.columns() == 0) {
+    array_.reject(concat("it is ", stored, ", but ", images.describe(), " is ", images.shape(),
+                         ". Give each image one label, or one row of targets"));
+  }
+  if (stored.columns() > max_classes) {
+    array_.reject(concat("its rows have more than ", grouped(max_classes),
+                         " values. Save the labels as one column"));
+  }
+  shape_ = {count, is_one_row ? 1 : stored.columns()};
+  if (!is_one_row) return;
+  whole_row_.resize(count);
+  array_.read(0, as_array(whole_row_).reshaped(stored));
+}
 
 LabelArray::Guess LabelArray::guess_kind() const {
   const int64_t columns = shape_.columns();
   const int64_t rows_per_read = std::max<int64_t>((1 << 20) / columns, 1);
-  Guess guess{.reason = name_ + (columns == 1 ? " has only whole numbers" : " has one-hot rows")};
+  Guess guess{.reason = describe() + (columns == 1 ? " has only whole numbers" : " has one-hot rows")};
   for (int64_t first = 0; first < shape_.rows(); first += rows_per_read) {
     const int64_t count = std::min(rows_per_read, shape_.rows() - first);
     const std::vector<double> values = read(first, count);
     for (int64_t row = 0; row < count; ++row) {
       const TargetKind kind = kind_of(Row(values).subspan(row * columns, columns));
       if (kind <= guess.kind) continue;
-      const std::string place = concat("row ", first + row, " of ", name_);
+      const std::string place = concat("row ", first + row, " of ", describe());
       if (kind == TargetKind::regression) {
         return {kind, place + (columns == 1 ? " is not a whole number"
                                             : " has a value other than 0 and 1")};
@@ -58,14 +75,14 @@ std::vector<int32_t> LabelArray::read_classes(int64_t first, int64_t count) cons
   for (int64_t row = 0; row < count; ++row) {
     const Row own = Row(values).subspan(row * columns, columns);
     if (columns > 1 && !is_one_hot(own)) {
-      reject(
+      array_.reject(
           concat("row ", first + row,
                  " is not one-hot. Give each image one class, or use --target_kind=multi_label"));
     }
     const double label =
         columns == 1 ? own[0] : static_cast<double>(std::ranges::find(own, 1) - own.begin());
     if (label < 0 || label >= max_classes || label != std::floor(label)) {
-      reject(concat("label ", first + row, " is ", label,
+      array_.reject(concat("label ", first + row, " is ", label,
                     ". Number the classes 0, 1, 2 and so on, or use --target_kind=regression"));
     }
     labels[row] = static_cast<int32_t>(label);
@@ -77,7 +94,7 @@ std::vector<float> LabelArray::read_targets(TargetKind kind, int64_t first, int6
   const std::vector<double> values = read(first, count);
   for (int64_t at = 0; at < std::ssize(values); ++at) {
     const auto reject_row = [&](const char* cause) {
-      reject(concat("row ", first + at / shape_.columns(), " has ", values[at], cause));
+      array_.reject(concat("row ", first + at / shape_.columns(), " has ", values[at], cause));
     };
     if (kind == TargetKind::multi_label && (values[at] < 0 || values[at] > 1)) {
       reject_row(". Give multi-label targets from 0 to 1, or use --target_kind=regression");
@@ -89,17 +106,17 @@ std::vector<float> LabelArray::read_targets(TargetKind kind, int64_t first, int6
 
 std::vector<double> LabelArray::read(int64_t first, int64_t count) const {
   std::vector<double> values(count * shape_.columns());
-  file_->read_converted(name_, first, as_array(values).reshaped(shape_.with_rows(count)));
+  if (whole_row_.empty()) {
+    array_.read(first, as_array(values).reshaped(array_.shape().with_rows(count)));
+  } else {
+    std::copy_n(whole_row_.begin() + first, count, values.begin());
+  }
   const auto bad = std::ranges::find_if(values, [](double one) { return !std::isfinite(one); });
   if (bad != values.end()) {
-    reject(concat("row ", first + (bad - values.begin()) / shape_.columns(), " has ", *bad,
+    array_.reject(concat("row ", first + (bad - values.begin()) / shape_.columns(), " has ", *bad,
                   ", which is not finite. Fix it or leave the image out"));
   }
   return values;
-}
-
-void LabelArray::reject(const std::string& cause) const {
-  refuse("cannot use ", name_, " in ", file_->path().string(), ": ", cause, '.');
 }
 
 }  // namespace ringtrain

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "ringtrain/io/hdf5.h"
+#include "ringtrain/data/problems/input_array.h"
 #include "ringtrain/nn/examples.h"
 
 namespace ringtrain {
 
-/// The array of a user's HDF5 file that has one row of labels or targets per image.
+/// A user's array with one label, or one row of targets, per image.
 class LabelArray {
  public:
   struct Guess {
@@ -13,10 +13,11 @@ class LabelArray {
     std::string reason;  ///< Completes "because ..."
   };
 
-  LabelArray(const Hdf5File& file, std::string name);
+  /// Axes of size 1 do not matter. Refuses an array that does not fit these images.
+  LabelArray(InputArray array, const InputArray& images);
 
-  const std::string& name() const { return name_; }
-  const Shape& shape() const { return shape_; }
+  std::string describe() const { return array_.describe(); }
+  int64_t columns() const { return shape_.columns(); }
 
   /// Reads the whole array, and gives the first kind in TargetKind's order that all its rows fit.
   Guess guess_kind() const;
@@ -28,11 +29,10 @@ class LabelArray {
  private:
   /// Refuses values that are not finite.
   std::vector<double> read(int64_t first, int64_t count) const;
-  [[noreturn]] void reject(const std::string& cause) const;
 
-  const Hdf5File* file_;
-  std::string name_;
-  Shape shape_;
+  InputArray array_;
+  Shape shape_;                   ///< [images, columns]
+  std::vector<double> whole_row_;  ///< All labels, if the array has them in a single row
 };
 
 }  // namespace ringtrain

@@ -2,94 +2,58 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "ringtrain/core/error.h"
 #include "ringtrain/data/dataset_format.h"
 
 namespace ringtrain {
-namespace {
 
-using Words = std::set<std::string>;
-
-/// "train/X_images" has train, x and images.
-Words words_of(const std::string& name) {
-  std::string spaced = lower_case(name);
-  std::ranges::replace_if(spaced, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
-  const std::vector<std::string> words = split(spaced, ' ');
-  return {words.begin(), words.end()};
-}
-
-bool has_any(const Words& words, const Words& wanted) {
-  return std::ranges::any_of(wanted, [&](const std::string& word) { return words.contains(word); });
-}
-
-bool is_in_split(const Words& words, const std::string& split) {
-  if (!split.empty()) return words.contains(split);
-  return !has_any(words, {"train", "training", "dev", "val", "valid", "validation", "test"});
-}
-
-}  // namespace
-
-std::optional<LabelledImages> LabelledImages::find(const Hdf5File& file,
-                                                   const std::vector<std::string>& split,
-                                                   Labels wanted) {
-  const std::vector<std::string> arrays = file.arrays_in("");
-  for (const std::string& word : split) {
-    std::vector<std::string> images;
-    std::vector<std::string> labels;
-    for (const std::string& name : arrays) {
-      const Words words = words_of(name);
-      if (!is_in_split(words, word) || has_any(words, {"names", "name", "ids", "mean", "std"}))
-        continue;
-      if (has_any(words, {"labels", "label", "y", "targets", "target"})) {
-        labels.push_back(name);
-      } else if (has_any(words,
-                         {"images", "image", "imgs", "img", "x", "data", "inputs", "features"})) {
-        images.push_back(name);
-      }
-    }
-    if (images.empty() && labels.empty()) continue;
-    if (wanted == Labels::ignored) labels = {""};
-    if (images.size() == 1 && labels.size() == 1) return LabelledImages(file, images[0], labels[0]);
-    refuse("cannot tell which arrays of ", file.path().string(), " to use: it has ",
-           join(arrays, ", "),
-           ". Name one 'images' and one 'labels', in groups 'train' and 'dev' if it has both.");
-  }
-  return std::nullopt;
-}
-
-LabelledImages::LabelledImages(const Hdf5File& file, std::string images, const std::string& labels)
-    : file_(&file), images_name_(std::move(images)), images_(file.describe_numbers(images_name_)) {
-  const Shape& shape = images_.shape;
-  const size_t axes = shape.sizes().size();
-  if (axes < 3) {
-    reject(images_name_,
-           concat("it is ", shape,
-                  ". Reshape it to [images, height, width], with channels last if it has any"));
-  }
-  if (!labels.empty()) labels_.emplace(file, labels);
-  const Shape label_shape = labels_ ? labels_->shape() : Shape{shape.rows()};
-  if (label_shape.rows() != shape.rows() || label_shape.sizes().size() > 2 ||
-      label_shape.columns() == 0) {
-    reject(labels, concat("it is ", label_shape, ", but ", images_name_, " is ", shape,
-                          ". Give each image one label, or one row of targets"));
-  }
+LabelledImages::LabelledImages(InputArray images, std::optional<InputArray> labels,
+                               std::span<const int64_t> image_shape)
+    : images_(std::move(images)) {
+  if (size() > max_images)
+    images_.reject(concat("it has more than ", grouped(max_images), " images. Use a part of them"));
+  const std::vector<int64_t> shape = shape_of_image(image_shape);
+  if (labels) labels_.emplace(std::move(*labels), images_);
   constexpr int64_t max_colours = 4;
-  channels_first_ = axes == 4 && shape[1] <= max_colours && shape[3] > max_colours;
-  features_ = channels_first_ ? ImageFeatures{shape[2], shape[3], shape[1]}
-                              : ImageFeatures{shape[1], shape[2], axes == 4 ? shape[3] : 1};
+  channels_first_ = shape.size() == 3 && shape[0] <= max_colours && shape[2] > max_colours;
+  features_ = channels_first_ ? ImageFeatures{shape[1], shape[2], shape[0]}
+                              : ImageFeatures{shape[0], shape[1], shape.size() == 3 ? shape[2] : 1};
   // For one column of class numbers, survey() raises this.
-  features_.classes = label_shape.columns();
-  if (const auto fault = fault_in(features_)) reject(images_name_, *fault);
+  features_.classes = labels_ ? labels_->columns() : 1;
+  if (const auto fault = fault_in(features_)) images_.reject(*fault);
+}
+
+std::vector<int64_t> LabelledImages::shape_of_image(std::span<const int64_t> given) const {
+  const Shape& stored = images_.shape();
+  if (stored.sizes().size() == 1) {
+    images_.reject(concat("it is ", stored, ", with one number per image. ",
+                          "Check whether the images and the labels are swapped"));
+  }
+  if (!given.empty()) {
+    if (Shape(given).elements() == stored.columns()) return {given.begin(), given.end()};
+    images_.reject(concat("each of its images has ", counted(stored.columns(), "value"),
+                          ", but --image_shape gives ", grouped(Shape(given).elements())));
+  }
+  if (stored.sizes().size() > 2) return {stored.sizes().begin() + 1, stored.sizes().end()};
+  const int64_t side = std::llround(std::sqrt(stored.columns()));
+  if (side * side == stored.columns()) return {side, side};
+  images_.reject(concat("it is ", stored, ", and its rows are not square images. Give their shape, ",
+                        "as in --image_shape=32,32,3, or --image_shape=3,32,32 if the channels "
+                        "come first"));
 }
 
 ImageFeatures LabelledImages::survey(TargetKind kind) const {
   ImageFeatures found = features_;
-  found.floats = !images_.integers;
   found.target_kind = kind;
+  const int64_t rows = std::max<int64_t>((1 << 20) / features_.classes, 1);
+  for (int64_t first = 0; labels_ && kind == TargetKind::classes && first < size(); first += rows) {
+    for (const int32_t label : labels_->read_classes(first, std::min(rows, size() - first)))
+      found.classes = std::max<int64_t>(found.classes, label + 1);
+  }
+  found.floats = !images_.type().integers;
+  if (found.floats || images_.type().bytes) return found;
   for_each(kind, [&](const Image& image) {
-    found.classes = std::max<int64_t>(found.classes, image.label + 1);
     found.floats = found.floats || std::ranges::any_of(image.pixels, [](float pixel) {
                      return pixel < 0 || pixel > 255;
                    });
@@ -101,18 +65,18 @@ void LabelledImages::for_each(TargetKind kind, const std::function<void(const Im
   // Whole chunks at a time if they fit, since each read unpacks every chunk that it touches.
   constexpr int64_t default_values = 1 << 20;
   constexpr int64_t max_values = 1 << 26;
-  const int64_t each = images_.shape.columns();
+  const int64_t each = images_.shape().columns();
   const int64_t widest = std::max(each, features_.classes);
-  const int64_t chunks = std::max<int64_t>(default_values / widest / images_.chunk_rows, 1);
-  const int64_t rows = std::min(chunks * images_.chunk_rows, max_values / widest);
+  const int64_t chunks = std::max<int64_t>(default_values / widest / images_.type().chunk_rows, 1);
+  const int64_t rows = std::min(chunks * images_.type().chunk_rows, max_values / widest);
   const int64_t outputs = kind == TargetKind::classes ? 0 : features_.classes;
   std::vector<float> values;
   std::vector<float> turned(each);
   for (int64_t first = 0; first < size(); first += rows) {
     const int64_t count = std::min(rows, size() - first);
     values.resize(count * each);
-    file_->read_converted(images_name_, first,
-                          as_array(values).reshaped(images_.shape.with_rows(count)));
+    images_.read(first,
+                          as_array(values).reshaped(images_.shape().with_rows(count)));
     std::vector<int32_t> labels(count);
     std::vector<float> targets(count * outputs);
     if (labels_ && outputs == 0) labels = labels_->read_classes(first, count);
@@ -120,8 +84,8 @@ void LabelledImages::for_each(TargetKind kind, const std::function<void(const Im
     for (int64_t row = 0; row < count; ++row) {
       const std::span pixels = std::span(values).subspan(row * each, each);
       if (!std::ranges::all_of(pixels, [](float pixel) { return std::isfinite(pixel); })) {
-        reject(images_name_, concat("image ", first + row,
-                                    " has a value that is not finite. Mend it or leave it out"));
+        images_.reject(concat("image ", first + row,
+                                    " has a value that is not finite. Fix it or leave it out"));
       }
       const int64_t channels = features_.channels;
       for (int64_t at = 0; channels_first_ && at < each; ++at) {
@@ -134,12 +98,9 @@ void LabelledImages::for_each(TargetKind kind, const std::function<void(const Im
 }
 
 std::string LabelledImages::describe() const {
-  return concat(images_name_, ' ', images_.shape, channels_first_ ? " (channels first)" : "",
-                labels_ ? " and " + labels_->name() : "", " in ", file_->path().string());
-}
-
-void LabelledImages::reject(const std::string& array, const std::string& cause) const {
-  refuse("cannot use ", array, " in ", file_->path().string(), ": ", cause, '.');
+  return concat(counted(size(), "image"), " of ", features_.height, 'x', features_.width, 'x',
+                features_.channels, channels_first_ ? " (stored channels first)" : "", " from ",
+                images_.describe(), labels_ ? ", with labels from " + labels_->describe() : "");
 }
 
 }  // namespace ringtrain

@@ -5,13 +5,15 @@
 #include <utility>
 
 #include "ringtrain/core/environment.h"
-#include "ringtrain/data/problems/idx_reader.h"
+#include "ringtrain/core/quoting.h"
+#include "ringtrain/data/problems/array_problem.h"
 #include "ringtrain/io/download.h"
+#include "ringtrain/io/input_stream.h"
 
 namespace ringtrain {
 namespace {
 
-constexpr int64_t classes = 10;
+constexpr int64_t min_classes = 10;
 constexpr std::array file_names{"train-images-idx3-ubyte", "train-labels-idx1-ubyte",
                                 "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte"};
 
@@ -20,14 +22,16 @@ std::string normalized_name(const std::string& name) {
   if (name.starts_with('.')) return "";  // Such as the ._ files that macOS adds to archives
   std::string normalized = lower_case(name);
   std::erase_if(normalized, [](unsigned char letter) { return std::isalnum(letter) == 0; });
-  for (const std::string_view ending : {"gz", "bz2", "xz", "zst", "ubyte", "idx1", "idx3", "idx"}) {
+  for (const std::string_view ending : {"gz", "bz2", "xz", "zst", "ubyte", "byte", "short", "int", "float", "double", "idx1", "idx2", "idx3", "idx4", "idx"}) {
     if (normalized.ends_with(ending)) normalized.resize(normalized.size() - ending.size());
   }
-  return normalized.starts_with("test") ? "t10k" + normalized.substr(4) : normalized;
+  return replaced(replaced(normalized, "testimages", "t10kimages"), "testlabels", "t10klabels");
 }
 
+using NameTest = std::function<bool(const std::string& normalized)>;
+
 /// Looks two levels down if necessary, because unzip tools and torchvision add folders.
-std::vector<Path> files_named_like(const Path& folder, const std::string& name) {
+std::vector<Path> find_files(const Path& folder, const NameTest& is_wanted) {
   std::vector<Path> found;
   std::vector<Path> folders{folder};
   for (int depth = 0; depth <= 2 && found.empty(); ++depth) {
@@ -36,7 +40,7 @@ std::vector<Path> files_named_like(const Path& folder, const std::string& name) 
       for (const auto& entry : std::filesystem::directory_iterator(parent, unreadable)) {
         if (entry.is_directory(unreadable)) {
           folders.push_back(entry.path());
-        } else if (normalized_name(entry.path().filename()) == normalized_name(name)) {
+        } else if (is_wanted(normalized_name(entry.path().filename()))) {
           found.push_back(entry.path());
         }
       }
@@ -44,6 +48,28 @@ std::vector<Path> files_named_like(const Path& folder, const std::string& name) 
   }
   std::ranges::sort(found);
   return found;
+}
+
+std::vector<Path> files_named_like(const Path& folder, const std::string& name) {
+  return find_files(folder, [&](const std::string& found) { return found == normalized_name(name); });
+}
+
+/// What precedes the usual names, as in emnist-digits-train-images-idx3-ubyte. It is empty if there
+/// are files without a prefix, or no files at all.
+std::string prefix_in(const Path& folder) {
+  if (!files_named_like(folder, file_names[0]).empty()) return "";
+  const std::string ending = normalized_name(file_names[0]);
+  const std::vector<Path> found =
+      find_files(folder, [&](const std::string& name) { return name.ends_with(ending); });
+  if (found.empty()) return "";
+  const std::string first = normalized_name(found[0].filename());
+  for (const Path& other : found) {
+    if (normalized_name(other.filename()) == first) continue;
+    refuse(folder.string(), " has several data sets, such as ", found[0].filename().string(), " and ",
+           other.filename().string(), ". Give a folder with only one, or use --problem=image_hdf5 ",
+           "with --train_images, --train_labels, --dev_images and --dev_labels.");
+  }
+  return first.substr(0, first.size() - ending.size());
 }
 
 /// Chooses the published file if it is a candidate. Otherwise all candidates must be identical.
@@ -69,12 +95,15 @@ class MnistGenerator {
       : source_(source), settings_(settings), log_(log) {}
 
   void generate(DatasetWriter& writer) {
-    for (size_t file = 0; file < paths_.size(); ++file) paths_[file] = locate(file);
-    const IdxReader first(paths_[0], 3);
-    features_ = {first.sizes()[1], first.sizes()[2], 1, classes};
-    writer.start(features_);
-    copy(0, SplitName::train, writer);
-    copy(2, SplitName::dev, writer);
+    // With --download the user wants the published files, whatever else the folder has.
+    const std::string prefix = settings_.download ? "" : prefix_in(folder());
+    for (size_t file = 0; file < paths_.size(); ++file) paths_[file] = locate(file, prefix);
+    for (size_t file = 0; file < paths_.size(); ++file) compare_with_published(file);
+    const ImageSplits splits{open_split(0), open_split(2)};
+    ImageFeatures features = features_of(splits, TargetKind::classes);
+    if (features.classes > min_classes) log_.info("the labels give ", features.classes, " classes");
+    features.classes = std::max(features.classes, min_classes);
+    write_images(splits, features, writer, log_);
     if (!unpublished_.empty()) {
       log_.warn("these differ from the published ", source_.name,
                 " files, and are used as they are: ", join(unpublished_, ", "));
@@ -99,8 +128,8 @@ class MnistGenerator {
     return concat(url, url.ends_with('/') ? "" : "/", name);
   }
 
-  Path locate(size_t file) {
-    const std::vector<Path> found = files_named_like(folder(), file_names[file]);
+  Path locate(size_t file, const std::string& prefix) {
+    const std::vector<Path> found = files_named_like(folder(), prefix + file_names[file]);
     if (!found.empty()) return choose_among(found, source_.checksums[file]);
 
     const std::string name = concat(file_names[file], ".gz");
@@ -114,34 +143,20 @@ class MnistGenerator {
     return folder() / name;
   }
 
-  void copy(size_t image_file, SplitName split, DatasetWriter& writer) {
-    IdxReader images(paths_[image_file], 3);
-    IdxReader labels(paths_[image_file + 1], 1);
-    if (images.count() != labels.count()) {
-      refuse(images.name(), " has ", counted(images.count(), "image"), " but ", labels.name(),
-             " has ", counted(labels.count(), "label"), "; each image needs one label.");
-    }
-    if (images.sizes()[1] != features_.height || images.sizes()[2] != features_.width) {
-      refuse(images.name(), " has images of ", images.sizes()[1], 'x', images.sizes()[2],
-             " but the training images are ", features_.height, 'x', features_.width, ".");
-    }
-    for (int64_t index = 0; index < images.count(); ++index) {
-      const int32_t label = labels.next()[0];
-      if (label >= classes) {
-        refuse(labels.name(), ", item ", index + 1, ": the label ", label,
-               " is not one of the classes 0 to ", classes - 1, ".");
-      }
-      writer.add_image(split, images.next(), label);
-    }
-    finish(images, image_file);
-    finish(labels, image_file + 1);
+  LabelledImages open_split(size_t image_file) const {
+    const auto array_in = [&](const Path& path) {
+      const ArrayFile file(path);
+      if (file.hdf5() != nullptr) refuse(path.string(), " is HDF5. Use --problem=image_hdf5.");
+      return InputArray(file, "");
+    };
+    return {array_in(paths_[image_file]), array_in(paths_[image_file + 1])};
   }
 
   // MNIST and Fashion-MNIST share their file names, so a folder may well hold the other one.
-  void finish(IdxReader& reader, size_t file) {
-    if (reader.finish() == source_.checksums[file]) return;
+  void compare_with_published(size_t file) {
+    if (content_checksum(paths_[file]) == source_.checksums[file]) return;
     if (settings_.download) {
-      refuse(reader.name(), " is already there, but is not the published ", source_.name,
+      refuse(paths_[file].string(), " is already there, but is not the published ", source_.name,
              " file. Move it away, or download to another --tmp_dir.");
     }
     unpublished_.push_back(paths_[file].filename());
@@ -151,7 +166,6 @@ class MnistGenerator {
   const DatagenSettings& settings_;
   Log& log_;
   std::array<Path, 4> paths_;
-  ImageFeatures features_;
   std::vector<std::string> unpublished_;
 };
 

@@ -19,7 +19,7 @@ struct MnistSource {
 MnistSource mnist_source();
 MnistSource fashion_mnist_source();
 
-/// Grey images of ten classes. The test images are the dev split.
+/// Images of ten classes or more. The test images are the dev split.
 Problem mnist_problem(std::string summary, MnistSource source);
 
 }  // namespace ringtrain

@@ -8,6 +8,8 @@
 #include "ringtrain/data/problems/mnist_problem.h"
 #include "ringtrain/data/problems/standard_problems.h"
 #include "ringtrain/data/problems/text_problems.h"
+#include "ringtrain/data/problems/provenance.h"
+#include "ringtrain/io/file_list.h"
 
 namespace ringtrain {
 namespace {
@@ -27,24 +29,12 @@ Registry<Problem> built_in_problems() {
 }
 
 bool is_needed_file(const std::string& flag) {
-  return flag.starts_with("train_") || flag == "dev_source" || flag == "dev_target";
+  return (flag.starts_with("train_") && flag != "train_labels") || flag == "dev_source" ||
+         flag == "dev_target";
 }
 
-void warn_of_unread_flags(const std::string& name, const Problem& problem,
-                          const DatagenSettings& settings, Log& log) {
-  std::vector<std::pair<std::string, bool>> flags{
-      {"tmp_dir", !settings.tmp_dir.empty()},   {"download", settings.download},
-      {"mirror", !settings.mirror.empty()},     {"vocab_size", settings.vocab_size != 0},
-      {"encoding", !settings.encoding.empty()}, {"target_kind", settings.target_kind.has_value()}};
-  for (const auto& [flag, path] : settings.raw_files()) flags.emplace_back(flag, !path.empty());
-  for (const auto& [flag, given] : flags) {
-    if (!given) continue;
-    if (std::ranges::find(problem.flags, flag) == problem.flags.end()) {
-      log.warn("--", flag, " has no effect on ", name, ".");
-    } else if (flag == "mirror" && !settings.download) {
-      log.warn("--mirror has no effect without --download.");
-    }
-  }
+bool takes_several_files(const std::string& flag) {
+  return !flag.ends_with("_images") && !flag.ends_with("_labels");
 }
 
 }  // namespace
@@ -68,11 +58,22 @@ std::string command_that_generates(const std::string& problem, const Path& data_
   return shell_words(words);
 }
 
-std::vector<std::pair<std::string, Path>> DatagenSettings::raw_files() const {
-  return {{"train_source", train_source}, {"train_target", train_target},
-          {"dev_source", dev_source},     {"dev_target", dev_target},
-          {"train_text", train_text},     {"dev_text", dev_text},
-          {"train_images", train_images}, {"dev_images", dev_images}};
+void warn_of_unused_flags(const std::string& problem, const DatagenSettings& settings, Log& log) {
+  for (const auto& [flag, value] : settings.given()) {
+    if (std::ranges::count(problems().at(problem).flags, flag) == 0) {
+      log.warn("--", flag, " has no effect on ", problem, ".");
+    } else if (flag == "mirror" && !settings.download) {
+      log.warn("--mirror has no effect without --download.");
+    }
+  }
+  for (const auto& [flag, path] : settings.replaced_files) {
+    log.warn("--", flag, " is given more than once. Only the last counts, so ", path.string(),
+             " is ignored.",
+             takes_several_files(flag)
+                 ? concat("\nFor several files, give one --", flag,
+                          " with commas between them, a folder, or a pattern such as 'part-*'.")
+                 : "");
+  }
 }
 
 void check_raw_files(const std::string& problem, const DatagenSettings& settings) {
@@ -80,20 +81,20 @@ void check_raw_files(const std::string& problem, const DatagenSettings& settings
   for (const auto& [flag, path] : settings.raw_files()) {
     if (std::ranges::count(read, flag) == 0) continue;
     if (path.empty() && is_needed_file(flag)) refuse(problem, " needs --", flag, "=FILE.");
-    if (!path.empty() && !exists(path))
-      refuse("--", flag, " names ", path.string(), ", which does not exist.");
+    if (!path.empty()) list_files(flag, path);
   }
 }
 
 void generate_dataset(const std::string& problem, const DatagenSettings& settings, Log& log) {
   const Problem& definition = problems().at(problem);
   if (settings.data_dir.empty()) refuse("give the folder for the data set as --data_dir.");
-  warn_of_unread_flags(problem, definition, settings, log);
+  warn_of_unused_flags(problem, settings, log);
 
   const Path path = dataset_path(settings.data_dir, problem);
   DatasetWriter writer(path);
   definition.generate(settings, writer, log);
-  writer.commit();
+  if (writer.shuffles()) log.info("shuffling ", counted(writer.size(SplitName::train), "training example"));
+  writer.commit(describe_sources(definition, settings));
   log.info("wrote ", path.string(), ": ", grouped(writer.size(SplitName::train)), " training and ",
            counted(writer.size(SplitName::dev), "dev example"), ", ",
            byte_size(static_cast<double>(file_size(path))));

@@ -9,30 +9,9 @@
 #include "ringtrain/core/log.h"
 #include "ringtrain/core/registry.h"
 #include "ringtrain/data/dataset_writer.h"
+#include "ringtrain/data/problems/datagen_settings.h"
 
 namespace ringtrain {
-
-/// The flags of `datagen`. Empty, false or zero means "not given".
-struct DatagenSettings {
-  Path data_dir;
-  Path tmp_dir;  ///< The folder of raw files, and of downloads
-  bool download = false;
-  std::string mirror;
-  int64_t vocab_size = 0;
-  Path train_source;
-  Path train_target;
-  Path dev_source;
-  Path dev_target;
-  Path train_text;
-  Path dev_text;
-  Path train_images;
-  Path dev_images;
-  std::string encoding;  ///< The encoding of text files that are not Unicode
-  std::optional<TargetKind> target_kind;
-
-  /// The settings above that name an input file, with the names of their flags.
-  std::vector<std::pair<std::string, Path>> raw_files() const;
-};
 
 struct Problem {
   std::string summary;  ///< One line, for `ringtrain list`
@@ -50,6 +29,9 @@ std::string command_that_generates(const std::string& problem, const Path& data_
 
 /// Refuses the settings if a required file is not given or does not exist. Reads no file.
 void check_raw_files(const std::string& problem, const DatagenSettings& settings);
+
+/// Warns of flags that the problem does not read, and of files that a repeated flag has replaced.
+void warn_of_unused_flags(const std::string& problem, const DatagenSettings& settings, Log& log);
 
 /// Writes dataset_path(settings.data_dir, problem) atomically, and logs what it contains.
 void generate_dataset(const std::string& problem, const DatagenSettings& settings, Log& log);

@@ -15,7 +15,7 @@ std::vector<std::string> archive_flags() { return {"tmp_dir", "download", "mirro
 void generate_wmt(const DatagenSettings& settings, DatasetWriter& writer, Log& log) {
   const auto pair_in = [&](const std::string& url, const std::string& stem) {
     const std::vector<Path> paths = unpack({url, {stem + ".en", stem + ".de"}}, settings, log);
-    return ParallelFiles{paths[0], paths[1]};
+    return ParallelFiles{{paths[0]}, {paths[1]}};
   };
   const ParallelFiles dev =
       pair_in("https://data.statmt.org/wmt17/translation-task/dev.tgz", "dev/newstest2013");
@@ -26,7 +26,7 @@ void generate_wmt(const DatagenSettings& settings, DatasetWriter& writer, Log& l
               "commoncrawl.de-en"),
       pair_in("https://www.statmt.org/wmt13/training-parallel-europarl-v7.tgz",
               "training/europarl-v7.de-en")};
-  write_translations(train, dev, {settings.vocab_size, 32768}, writer, log);
+  write_translations(train, {&dev, 1}, {settings.vocab_size, 32768}, writer, log);
 }
 
 std::vector<Path> billion_word_files(const DatagenSettings& settings, Log& log) {
@@ -47,7 +47,7 @@ void generate_lm1b(const DatagenSettings& settings, DatasetWriter& writer, Log& 
   const Archive list{
       "https://storage.googleapis.com/download.tensorflow.org/models/LM_LSTM_CNN/"
       "vocab-2016-09-10.txt"};
-  for_each_line(unpack(list, settings, log)[0], std::nullopt, Pass::first, log,
+  for_each_line({unpack(list, settings, log)[0]}, Pass::first, log,
                 [&](const std::string& word) { known.insert(word); });
   const auto with_known_words = [&](const std::string& line) {
     std::vector<std::string> words = split(line, ' ');
@@ -60,14 +60,14 @@ void generate_lm1b(const DatagenSettings& settings, DatasetWriter& writer, Log& 
   const std::vector<Path> files = billion_word_files(settings, log);
   TextSample sample;
   for (const Path& path : std::span(files).subspan(1)) {
-    for_each_line(path, std::nullopt, Pass::first, log,
+    for_each_line({path}, Pass::first, log,
                   [&](const std::string& line) { sample.add(with_known_words(line)); });
   }
   const Vocabulary vocabulary = learn_vocabulary(sample, {settings.vocab_size}, log);
   writer.start(vocabulary, false);
   for (const Path& path : files) {
     const SplitName split = path == files[0] ? SplitName::dev : SplitName::train;
-    for_each_line(path, std::nullopt, Pass::second, log, [&](const std::string& line) {
+    for_each_line({path}, Pass::second, log, [&](const std::string& line) {
       add_in_pieces(writer, split, vocabulary.encode(with_known_words(line)));
     });
   }

@@ -11,37 +11,30 @@ namespace {
 /// With its end_token, a piece of a long line just fits the default max_length of 256.
 constexpr int64_t max_piece_tokens = 255;
 
-/// A text is read once to check it and learn the vocabulary, and again to encode it.
-void check_rereadable(const char* flag, const Path& path) {
-  if (path.empty()) refuse("this problem needs --", flag, "=FILE.");
-  std::error_code unreadable;  // Opening it will give the reason.
-  if (is_other(path, unreadable)) {
-    refuse("--", flag, " is read twice, so ", path.string(),
-           " must be a file and not a pipe. The file may be compressed.");
-  }
-}
-
 void generate_translation(const DatagenSettings& settings, DatasetWriter& writer, Log& log) {
-  check_rereadable("train_source", settings.train_source);
-  check_rereadable("train_target", settings.train_target);
-  check_rereadable("dev_source", settings.dev_source);
-  check_rereadable("dev_target", settings.dev_target);
-  const ParallelFiles train{settings.train_source, settings.train_target, settings.encoding};
-  write_translations(std::span(&train, 1),
-                     {settings.dev_source, settings.dev_target, settings.encoding},
-                     {settings.vocab_size}, writer, log);
+  const auto train = find_pairs("train", settings.train_source, settings.train_target, settings, log);
+  const auto dev = find_pairs("dev", settings.dev_source, settings.dev_target, settings, log);
+  write_translations(train, dev, {settings.vocab_size}, writer, log);
 }
 
 void generate_language_model(const DatagenSettings& settings, DatasetWriter& writer, Log& log) {
+  const auto read = [&](const Path& name, const std::vector<TextFile>& files, Pass pass,
+                        const std::function<void(const std::string&)>& visit) {
+    int64_t lines = 0;
+    for (const TextFile& file : files) lines += for_each_line(file, pass, log, visit);
+    if (lines == 0) refuse(name.string(), " has no text.");
+    return lines;
+  };
+  const std::vector<TextFile> train = find_text("train_text", settings.train_text, settings, log);
   const bool holds_out = settings.dev_text.empty();
-  check_rereadable("train_text", settings.train_text);
+  std::vector<TextFile> dev;
   if (!holds_out) {
-    check_rereadable("dev_text", settings.dev_text);
-    for_each_line(settings.dev_text, settings.encoding, Pass::first, log, [](auto&) {});
+    dev = find_text("dev_text", settings.dev_text, settings, log);
+    read(settings.dev_text, dev, Pass::first, [](auto&) {});
   }
   TextSample sample;
-  const int64_t lines = for_each_line(settings.train_text, settings.encoding, Pass::first, log,
-                                      [&](const std::string& line) { sample.add(line); });
+  const int64_t lines = read(settings.train_text, train, Pass::first,
+                             [&](const std::string& line) { sample.add(line); });
   if (holds_out && lines < 2) {
     refuse(settings.train_text.string(), " has one line, so none can be held out for evaluation. ",
            "Give more lines, or --dev_text.");
@@ -51,20 +44,17 @@ void generate_language_model(const DatagenSettings& settings, DatasetWriter& wri
   writer.start(vocabulary, false);
   const int64_t period = std::min(lines, std::max<int64_t>(20, divide_up(lines, 5000)));
   int64_t seen = 0;
-  for_each_line(settings.train_text, settings.encoding, Pass::second, log,
-                [&](const std::string& line) {
-                  const bool held_out = holds_out && ++seen % period == 0;
-                  add_in_pieces(writer, held_out ? SplitName::dev : SplitName::train,
-                                vocabulary.encode(line));
-                });
+  read(settings.train_text, train, Pass::second, [&](const std::string& line) {
+    const bool held_out = holds_out && ++seen % period == 0;
+    add_in_pieces(writer, held_out ? SplitName::dev : SplitName::train, vocabulary.encode(line));
+  });
   if (holds_out) {
     log.info("without --dev_text, one line in ", period, " is held out for evaluation");
     return;
   }
-  for_each_line(settings.dev_text, settings.encoding, Pass::second, log,
-                [&](const std::string& line) {
-                  add_in_pieces(writer, SplitName::dev, vocabulary.encode(line));
-                });
+  read(settings.dev_text, dev, Pass::second, [&](const std::string& line) {
+    add_in_pieces(writer, SplitName::dev, vocabulary.encode(line));
+  });
 }
 
 void generate_reverse(const DatagenSettings& /*settings*/, DatasetWriter& writer, Log& /*log*/) {
@@ -86,17 +76,20 @@ void generate_reverse(const DatagenSettings& /*settings*/, DatasetWriter& writer
 Vocabulary learn_vocabulary(const TextSample& sample, VocabularySize size, Log& log) {
   log.status("learning the vocabulary");
   Vocabulary vocabulary = Vocabulary::train(sample, size.given, size.by_default);
+  if (vocabulary.size() < size.given) {
+    log.warn("this text has too few subwords for --vocab_size=", size.given, '.');
+  }
   log.info("learned a vocabulary of ", counted(vocabulary.size(), "subword"));
   return vocabulary;
 }
 
-void write_translations(std::span<const ParallelFiles> train, const ParallelFiles& dev,
+void write_translations(std::span<const ParallelFiles> train, std::span<const ParallelFiles> dev,
                         VocabularySize size, DatasetWriter& writer, Log& log) {
   // Read the small dev files first, so that an error in them is reported at once.
-  for_each_pair(dev.sources, dev.targets, dev.encoding, Pass::first, log, [](auto&, auto&) {});
+  for (const ParallelFiles& files : dev) for_each_pair(files, Pass::first, log, [](auto&, auto&) {});
   TextSample sample;
-  for (const auto& [sources, targets, encoding] : train) {
-    for_each_pair(sources, targets, encoding, Pass::first, log,
+  for (const ParallelFiles& files : train) {
+    for_each_pair(files, Pass::first, log,
                   [&](const std::string& source, const std::string& target) {
                     sample.add(source);
                     sample.add(target);
@@ -106,13 +99,13 @@ void write_translations(std::span<const ParallelFiles> train, const ParallelFile
 
   writer.start(vocabulary, true);
   const auto encode = [&](SplitName split, const ParallelFiles& files) {
-    for_each_pair(files.sources, files.targets, files.encoding, Pass::second, log,
+    for_each_pair(files, Pass::second, log,
                   [&](const std::string& source, const std::string& target) {
                     writer.add_text(split, vocabulary.encode(source), vocabulary.encode(target));
                   });
   };
   for (const ParallelFiles& files : train) encode(SplitName::train, files);
-  encode(SplitName::dev, dev);
+  for (const ParallelFiles& files : dev) encode(SplitName::dev, files);
 }
 
 void add_in_pieces(DatasetWriter& writer, SplitName split, const std::vector<int32_t>& tokens) {
@@ -127,13 +120,13 @@ void add_in_pieces(DatasetWriter& writer, SplitName split, const std::vector<int
 
 Problem translation_problem() {
   return {"Translation, from your parallel text files",
-          {"vocab_size", "train_source", "train_target", "dev_source", "dev_target", "encoding"},
+          {"vocab_size", "train_source", "train_target", "dev_source", "dev_target", "encoding", "input_format", "source_field", "target_field", "source_column", "target_column"},
           generate_translation};
 }
 
 Problem language_model_problem() {
   return {"Language modelling, from your text file",
-          {"vocab_size", "train_text", "dev_text", "encoding"},
+          {"vocab_size", "train_text", "dev_text", "encoding", "input_format", "text_field", "text_column"},
           generate_language_model};
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ringtrain/data/problems/problems.h"
-#include "ringtrain/io/text_stream.h"
+#include "ringtrain/data/problems/text_layout.h"
 
 namespace ringtrain {
 
@@ -19,14 +19,8 @@ struct VocabularySize {
   int64_t by_default = Vocabulary::default_size;
 };
 
-struct ParallelFiles {
-  Path sources;
-  Path targets;
-  EncodingFlag encoding;
-};
-
 Vocabulary learn_vocabulary(const TextSample& sample, VocabularySize size, Log& log);
-void write_translations(std::span<const ParallelFiles> train, const ParallelFiles& dev,
+void write_translations(std::span<const ParallelFiles> train, std::span<const ParallelFiles> dev,
                         VocabularySize size, DatasetWriter& writer, Log& log);
 /// Cuts a long line into pieces of nearly equal length.
 void add_in_pieces(DatasetWriter& writer, SplitName split, const std::vector<int32_t>& tokens);

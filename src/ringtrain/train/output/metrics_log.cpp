@@ -11,21 +11,28 @@ MetricsLog::MetricsLog(const Path& folder, std::string problem, int64_t step)
       lines_(folder / "metrics.jsonl"),
       train_events_(folder, step + 1),
       eval_events_(folder / "eval", step + 1) {
-  const std::string old = exists(lines_.path()) ? read_file(lines_.path()) : "";
-  std::string kept;
-  for (const std::string& line : split(old, '\n')) {
-    const Json json = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-    if (!json.contains("step") || !json["step"].is_number() || json["step"] > step) continue;
-    kept += line + '\n';
-    if (json.value("split", Json()) != "eval") continue;
+  // Usually the file only has to be cut, which needs no free space.
+  std::error_code missing;
+  const uintmax_t size = file_size(lines_.path(), missing);
+  uintmax_t unchanged = 0;
+  std::optional<std::string> rest;
+  for_each_log_line(lines_.path(), [&](std::string_view line) {
+    const Json json = parse_json_or_null(line);
+    const bool is_kept = json.contains("step") && json["step"].is_number() && json["step"] <= step;
+    if (!rest && (!is_kept || unchanged + line.size() == size)) rest.emplace();
+    if (!is_kept) return;
+    if (rest) {
+      rest->append(line) += '\n';
+    } else {
+      unchanged += line.size() + 1;
+    }
+    if (json.value("split", Json()) != "eval") return;
     for (const auto& [name, value] : json.items()) {
       histories_[name][json["step"]] = value.is_number() ? value.get<double>() : NAN;
     }
-  }
-  // Usually the file only has to be cut, which needs no free space.
-  const auto unchanged = static_cast<size_t>(std::ranges::mismatch(kept, old).in1 - kept.begin());
+  });
   lines_ = AppendBuffer(lines_.path(), unchanged);
-  lines_.add(kept.substr(unchanged));
+  lines_.add(rest.value_or(""));
 }
 
 void MetricsLog::add(const Measurement& measurement) {

@@ -13,7 +13,7 @@ namespace {
 
 /// An empty object if the file is missing or damaged.
 Json read_record(const Path& path) {
-  const Json record = exists(path) ? Json::parse(read_file(path), nullptr, false) : Json();
+  const Json record = exists(path) ? parse_json_or_null(read_file(path)) : Json();
   return record.is_object() ? record : Json::object();
 }
 

@@ -5,6 +5,7 @@
 #include "ringtrain/data/batch_plan.h"
 #include "ringtrain/io/checksum.h"
 #include "ringtrain/models/registry.h"
+#include "ringtrain/models/tensor2tensor_hparams.h"
 #include "ringtrain/train/trainer.h"
 
 namespace ringtrain {
@@ -31,6 +32,11 @@ std::vector<std::string> other_problem_or_model(const RunState& saved, const Run
 }  // namespace
 
 HParams resolve_hparams(const TrainSettings& settings) {
+  Log silent(false);
+  return resolve_hparams(settings, silent);
+}
+
+HParams resolve_hparams(const TrainSettings& settings, Log& log) {
   const Problem& problem = problems().at(settings.problem);
   const HParamsSet& set = hparams_sets().at(set_name(settings));
   if (set.model != settings.model) {
@@ -40,7 +46,14 @@ HParams resolve_hparams(const TrainSettings& settings) {
   HParams hparams = set.hparams;
   if (problem.max_length > 0 && !hparams.was_overridden("max_length"))
     hparams.define({{"max_length", problem.max_length}});
-  hparams.apply_overrides(join(settings.hparams, ","));
+  apply_user_hparams(hparams, settings.hparams, settings.model, log);
+  if (Schedule::needs_train_steps(hparams)) {
+    if (settings.epochs) {
+      refuse("this learning_rate_schedule ends at --train_steps, so give that in place of "
+             "--epochs. Or use cosine_decay with learning_rate_decay_steps.");
+    }
+    hparams.define({{"train_steps", settings.train_steps}});
+  }
   // Reading a copy checks the values without marking them as read.
   const HParams trial = hparams;
   const OptimizerSettings optimizer(trial);

@@ -12,6 +12,8 @@ namespace ringtrain {
 
 /// The model's set with the user's changes. Refuses wrong names and values without needing the
 /// data.
+HParams resolve_hparams(const TrainSettings& settings, Log& log);
+/// The same without warnings.
 HParams resolve_hparams(const TrainSettings& settings);
 
 /// Placeholder features for checks without the data. They are of the problem's kind, or else of the
