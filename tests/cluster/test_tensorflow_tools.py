@@ -45,6 +45,15 @@ WORDS = [
     "$5/h",
     "\t",
     "^_^",
+    "火车站",
+    "吗？",
+    "“好”。",
+    "ﾃｽﾄ",
+    "𠀀𠀁",
+    "½€",
+    "٣.٤",
+    "—",
+    "İΣΑΣ",
 ]
 
 
@@ -73,8 +82,17 @@ def test_tensorboard_shows_one_curve_across_a_resume(tensorflow, data_dir, tmp_p
         ]
 
 
-@pytest.mark.parametrize(("lines", "references"), [(1, 1), (3, 1), (300, 1), (100, 3)])
-def test_bleu_equals_sacrebleu(tensorflow, tmp_path, lines, references):
+@pytest.mark.parametrize(
+    ("lines", "references", "options"),
+    [
+        (1, 1, []),
+        (3, 1, []),
+        (300, 1, []),
+        (100, 3, ["--lowercase"]),
+        *((300, 2, [f"--tokenize={name}"]) for name in ("zh", "intl", "char", "none")),
+    ],
+)
+def test_bleu_equals_sacrebleu(tensorflow, tmp_path, lines, references, options):
     draws = random.Random(lines)
     right = [draws.choices(WORDS, k=draws.randint(4, 20)) for _ in range(lines)]
     joints = [" ", " ", " ", "", "\u200b", "\u200e ", "\xa0", "\x1c", "\x01"]
@@ -82,8 +100,10 @@ def test_bleu_equals_sacrebleu(tensorflow, tmp_path, lines, references):
     for path in paths:
         kept = ([word for word in line if draws.random() < 0.7] for line in right)
         path.write_text("".join(draws.choice(joints).join(line) + "\n" for line in kept))
-    theirs = run(tensorflow / "bin/sacrebleu", *paths[1:], "--input", paths[0], "--width", 6)
-    flags = [f"--translation={paths[0]}", *(f"--reference={path}" for path in paths[1:])]
+    theirs = run(
+        tensorflow / "bin/sacrebleu", *paths[1:], "--input", paths[0], "--width", 6, *options
+    )
+    flags = [f"--translation={paths[0]}", *(f"--reference={path}" for path in paths[1:]), *options]
     ours, wanted = json.loads(ringtrain("bleu", *flags, "--json").stdout), json.loads(theirs.stdout)
     assert ours["bleu"] == pytest.approx(wanted["score"], abs=1e-5)
     assert wanted["signature"].startswith(ours["signature"])

@@ -1,6 +1,6 @@
 ringtrain_add_gtest(data_tests
-  SOURCES batch_plan_test.cpp dataset_test.cpp hdf5_test.cpp mnist_problem_test.cpp
-    readers_test.cpp text_problems_test.cpp
+  SOURCES batch_plan_test.cpp dataset_test.cpp external_shuffle_test.cpp hdf5_test.cpp
+    mnist_problem_test.cpp readers_test.cpp text_problems_test.cpp vocabulary_test.cpp
   LIBRARIES ringtrain fuzz_invariants LibArchive::LibArchive ZLIB::ZLIB Threads::Threads)
 
 # A program of its own, because it replaces the C library's locking functions.

@@ -110,7 +110,8 @@ TEST_F(Mnist, FilesThatDoNotBelongTogetherAreRefused) {
     save(raw / names[file], content);
     generate();
   };
-  EXPECT_THAT([&] { generate_with(1, contents[3]); }, refuses("it is [2]", "is [3, 1, 2]", "one label"));
+  EXPECT_THAT([&] { generate_with(1, contents[3]); },
+              refuses("it is [2]", "is [3, 1, 2]", "one label"));
   EXPECT_THAT([&] { generate_with(0, contents[1]); }, refuses(names[0], "swapped"));
   EXPECT_THAT([&] { generate_with(2, idx_file({2, 2, 1}, "defg")); }, refuses("2x1", "1x2"));
 }

@@ -76,10 +76,9 @@ TEST_F(TextProblem, TranslationKeepsPairsUnderOneVocabulary) {
 
 TEST_F(TextProblem, UntidyFilesGiveTheSameDataSetAsCleanOnes) {
   const std::string clean = translation("one dog\ntwo\n", "ein Hund\nsüß\n").fingerprint;
-  EXPECT_EQ(
-      translation(gzipped("\uFEFF one\u2028dog\r\n\r\ntwo\r\n\r\n\r\n"), "ein\tHund \r \rsu\u0308ß")
-          .fingerprint,
-      clean);
+  EXPECT_EQ(translation(gzipped("\uFEFF one\u2028dog\r\n\r\ntwo\r\n\r\n\r\n"), "ein\tHund \r \rsüß")
+                .fingerprint,
+            clean);
   EXPECT_NE(translation("one dog\ntwo\n", "ein Hund\nSüß\n").fingerprint, clean);
 }
 
@@ -112,17 +111,25 @@ TEST_F(TextProblem, FilesOfUnequalLengthAreRefusedWithBothCounts) {
   EXPECT_FALSE(exists(settings.data_dir));
 }
 
+TEST_F(TextProblem, TextIsStoredAsItWasWritten) {
+  const std::string line = "今天下雨，吗？ 40 m² ½ … น้ำ su\u0308ß a\u200Bb";
+  const Dataset dataset = translation("one\n", line + '\n');
+  EXPECT_THAT(decoded(dataset, *dataset.train), ElementsAre("one>" + line));
+  EXPECT_THAT(decoded(dataset, *dataset.dev), ElementsAre("one>eins"));  // With unseen letters
+  EXPECT_THAT(report, HasSubstr("not in Unicode form NFC"));
+}
+
 TEST_F(TextProblem, AnImpossibleVocabularySizeIsRefusedWithOneThatWorks) {
   const auto with_size = [&](int64_t size) {
     settings.vocab_size = size;
     return std::get<TextFeatures>(language_model("ab\nba\n").features).vocabulary_size;
   };
-  const int64_t max_size = with_size(0);
-  EXPECT_THAT([&] { with_size(max_size + 1); },
-              refuses("too large", concat('=', max_size, " or less")));
-  EXPECT_EQ(with_size(max_size), max_size);
-  EXPECT_THAT([&] { with_size(1); }, refuses("too small", "--vocab_size=6 or more"));
-  EXPECT_EQ(with_size(6), 6);
+  // The first release took the sizes from 6 to 12 for this text.
+  for (int64_t size = 5; size <= 12; ++size) EXPECT_EQ(with_size(size), size);
+  EXPECT_EQ(with_size(13), 12);
+  EXPECT_THAT(report, HasSubstr("too few subwords for --vocab_size=13"));
+  EXPECT_THAT([&] { with_size(1000); }, refuses("too large", "=12 or less"));
+  EXPECT_THAT([&] { with_size(4); }, refuses("too small", "from 5 to"));
   EXPECT_THAT([&] { with_size(-1); }, refuses("--vocab_size is -1"));
 }
 

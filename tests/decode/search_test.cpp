@@ -24,7 +24,9 @@ class Search : public testing::TestWithParam<bool> {
   std::vector<Hypothesis> decode(const std::string& settings, std::span<const Request> some) {
     Log log;
     std::vector<Hypothesis> best;
-    for (const auto& found : search(replica, features, some, SearchSettings::from("extra_length=6," + settings, GetParam(), log))) {
+    for (const auto& found :
+         search(replica, features, some,
+                SearchSettings::from("extra_length=6," + settings, GetParam(), log))) {
       best.push_back(found.at(0));
     }
     return best;

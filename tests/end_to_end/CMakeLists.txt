@@ -1,5 +1,8 @@
-add_library(faulty_storage MODULE faulty_storage.cpp)
-target_link_libraries(faulty_storage PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(faulty_storage PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/lib")
+foreach(preloaded disk_quota faulty_storage)
+  add_library(${preloaded} MODULE ${preloaded}.cpp)
+  target_link_libraries(${preloaded} PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(${preloaded} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/lib")
+endforeach()
 
 ringtrain_add_pytests(end_to_end)

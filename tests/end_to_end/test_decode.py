@@ -49,6 +49,21 @@ def test_lines_are_translated_in_their_places(translator, source, ranks, setting
     assert result.stdout.splitlines() == GERMAN
 
 
+def test_return_beams_gives_all_hypotheses_best_first(translator, source):
+    settings = "--decode_hparams=beam_size=3,return_beams=True"
+    lines = decode(translator.folder, source, settings, ranks=2).stdout.splitlines()
+    assert [line.split("\t")[0] for line in lines] == GERMAN
+    scored = decode(translator.folder, source, f"{settings},write_beam_scores=True").stdout
+    cells = scored.splitlines()[0].split("\t")
+    assert (len(cells), cells[::2]) == (6, lines[0].split("\t"))
+    assert 0 >= float(cells[1]) > float(cells[3]) >= float(cells[5])
+
+
+def test_max_input_size_cuts_the_input(translator, source):
+    source.write_text("two " * 5000)
+    assert decode(translator.folder, source, "--decode_hparams=max_input_size=2").stdout == "zwei\n"
+
+
 def test_a_file_appears_whole_however_its_input_was_saved(translator, source, tmp_path):
     source.write_bytes("\r\n".join(LINES).encode("utf-16"))
     decode(translator.folder, source, f"--decode_to_file={tmp_path / 'new/out'}", ranks=2)
@@ -202,3 +217,21 @@ def test_bleu_warns_when_only_some_files_have_decomposed_accents(tmp_path):
 
     assert "nfd, line 2: this file is not in Unicode form NFC" in warning("nfc", "nfd")
     assert warning("nfc", "nfc") == warning("nfd", "nfd") == ""
+
+
+@pytest.mark.parametrize(
+    ("line", "tokenizer"),
+    [
+        ("我们明天早上一起去火车站接朋友", "zh"),
+        ("明日の朝、駅まで友だちを迎えに行きます", "char"),
+        ("พรุ่งนี้เช้าเราจะไปรับเพื่อนที่สถานีรถไฟ", "char"),
+        ("내일 아침에 역으로 친구를 마중 갑니다", None),
+        ("We meet our friend 王 at the station", None),
+    ],
+)
+def test_bleu_warns_when_its_tokenizer_does_not_suit_the_script(tmp_path, line, tokenizer):
+    (tmp_path / "text").write_text(f"{line}\n")
+    files = [f"--{flag}={tmp_path / 'text'}" for flag in ("translation", "reference")]
+    warning = ringtrain("bleu", *files).stderr
+    assert f"Give --tokenize={tokenizer}." in warning if tokenizer else warning == ""
+    assert ringtrain("bleu", *files, "--tokenize=char").stderr == ""

@@ -97,9 +97,9 @@ def test_a_second_file_is_the_dev_set(generate, tmp_path):
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [
-        ({"pictures": IMAGES, "classes": LABELS}, "has classes, pictures"),
+        ({"notes": LABELS / 2, "classes": LABELS}, "has classes, notes"),
         ({"images": IMAGES, "x": IMAGES, "labels": LABELS}, "cannot tell which"),
-        ({"images": IMAGES.reshape(120, -1), "labels": LABELS}, "Reshape it"),
+        ({"images": IMAGES.reshape(120, -1), "labels": LABELS}, "--image_shape"),
         ({"images": IMAGES, "labels": LABELS[1:]}, "Give each image one label"),
         ({"images": IMAGES, "labels": LABELS - 1}, "label 0 is -1"),
         ({"images": IMAGES, "labels": LABELS.astype("S1")}, "not numbers"),

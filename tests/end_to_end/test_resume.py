@@ -6,13 +6,11 @@ import signal
 import h5py
 import pytest
 
-from support.programs import BUILD, SOURCE, ringtrain
+from support.programs import SOURCE, ringtrain
+from support.storage import preloading
 from support.training import Run, write_mnist
 
-FAULTY_STORAGE = {
-    "LD_PRELOAD": BUILD / "tests" / "lib" / "libfaulty_storage.so",
-    "ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0",
-}
+FAULTY_STORAGE = preloading("faulty_storage")
 EVERY_STEP = "--log_step_count_steps=1"
 
 
@@ -110,7 +108,7 @@ def test_a_save_that_goes_wrong_loses_nothing(text, stage, fault):
         "FAULT_STAGE": stage,
         "FAULT": fault,
     }
-    result = hit.train(*flags, env=fault_env, status=None)
+    result = hit.train(*flags, "--save_retry_secs=0", env=fault_env, status=None)
     if fault == "kill":
         assert result.returncode == -signal.SIGKILL
     elif stage != "renamed":

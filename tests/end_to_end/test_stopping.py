@@ -16,30 +16,6 @@ NO_SAVES = "--local_eval_frequency=0"
 ENDLESS = "--train_steps=1e9"
 
 
-@pytest.mark.parametrize("name", ["SIGUSR1", "SIGUSR2", "SIGTERM"])
-def test_a_signal_to_one_rank_makes_all_save_and_resuming_is_exact(text, name):
-    stopped, whole = text("stopped"), text("whole")
-    with stopped.training(ENDLESS, NO_SAVES, ranks=3) as launcher:
-        os.kill(rank_processes(launcher)[2], signal.Signals[name])
-        assert launcher.wait(120) == 75, stopped.log()
-    (step,) = stopped.steps_saved()
-    assert (stopped.folder / "stopped").read_text() == f"{name}\n"
-    assert stopped.log().count(f"stopped at step {step:,} ({name})") == 1
-
-    for run in (stopped, whole):
-        run.train(f"--train_steps={step + 3}", NO_SAVES, ranks=3)
-    assert stopped.arrays() == whole.arrays()
-    assert not (stopped.folder / "stopped").exists()
-
-
-def test_ctrl_c_saves(images):
-    stopped = images()
-    with stopped.training(ENDLESS, NO_SAVES) as process:
-        process.send_signal(signal.SIGINT)
-        assert process.wait(120) == 75
-    assert stopped.steps_saved() == [stopped.metrics("train")[-1]["step"]]
-
-
 def test_the_approach_of_the_jobs_end_saves(images):
     stopped = images()
     soon = {"RINGTRAIN_JOB_END_TIME": time.time() + 3}

@@ -174,7 +174,8 @@ def test_kills_and_a_torn_record_still_end_with_exactly_the_trials_asked_for(tmp
     trials = json.loads(result.stdout)["trials"]
     assert "3.json is damaged" in result.stderr
     assert [trial["id"] for trial in trials] == list(range(1, 21))
-    assert [trial["id"] for trial in trials if trial["state"] != "completed"] == [7]
+    assert [trial["state"] for trial in trials] == ["completed"] * 20
+    assert [trial["id"] for trial in before if trial["state"] == "failed"] == [7]
     assert [trial["hparams"] for trial in trials[3:11]] == [
         trial["hparams"] for trial in before[3:]
     ]

@@ -45,7 +45,8 @@ bool accepted(const Parsing& parsing) {
 /// The file that holds exactly what the reader gave.
 std::string rewritten_idx(const Path& path) {
   IdxReader reader(path);
-  std::string bytes{0, 0, static_cast<char>(reader.type()), static_cast<char>(reader.sizes().size())};
+  std::string bytes{0, 0, static_cast<char>(reader.type()),
+                    static_cast<char>(reader.sizes().size())};
   for (const int64_t size : reader.sizes()) {
     for (const int shift : {24, 16, 8, 0}) bytes += static_cast<char>(size >> shift);
   }

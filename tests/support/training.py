@@ -86,15 +86,16 @@ class Run:
         return ringtrain(*self.arguments(*flags, hparams=hparams), **options)
 
     @contextmanager
-    def training(self, *flags, ranks=None, env=None):
+    def training(self, *flags, ranks=None, env=None, wrapper=()):
         """Gives the process once it has logged a step; ends it if the test does not."""
         arguments = self.arguments("--log_step_count_steps=1", *flags)
         logged = len(self.metrics_text())
         with subprocess.Popen(
-            command(RINGTRAIN, *arguments, ranks=ranks),
+            [*wrapper, *command(RINGTRAIN, *arguments, ranks=ranks)],
             env=environment(env),
             stdin=subprocess.DEVNULL,
             stderr=(self.folder.parent / f"{self.folder.name}.log").open("w"),
+            process_group=0,
         ) as process:
             try:
                 wait_until(lambda: len(self.metrics_text()) > logged, self.log)
@@ -140,12 +141,17 @@ class Run:
         return found
 
 
+def children_of(process):
+    lists = Path(f"/proc/{process}/task").glob("*/children")
+    return [int(child) for children in lists for child in children.read_text().split()]
+
+
 def rank_processes(launcher):
-    """The ids of the processes that an mpirun of ours started, by rank."""
+    """The ids of the ranks below an mpirun of ours, or below the command that started it."""
     ranks = {}
-    for children in Path(f"/proc/{launcher.pid}/task").glob("*/children"):
-        for child in children.read_text().split():
-            for variable in Path(f"/proc/{child}/environ").read_bytes().split(b"\0"):
-                if variable.startswith(b"OMPI_COMM_WORLD_RANK="):
-                    ranks[int(variable.split(b"=")[1])] = int(child)
+    children = children_of(launcher.pid)
+    for child in children + [one for child in children for one in children_of(child)]:
+        for variable in Path(f"/proc/{child}/environ").read_bytes().split(b"\0"):
+            if variable.startswith(b"OMPI_COMM_WORLD_RANK="):
+                ranks.setdefault(int(variable.split(b"=")[1]), child)
     return ranks

@@ -45,8 +45,13 @@ int bench_allreduce_command(const Arguments& arguments) {
                      "Increment between sizes, instead of a factor"))
       .alias("-i");
   flags.group("Benchmark");
-  flags.add("iters", settings.iterations, {1, max_timed_steps}, "Number of timed iterations per size").alias("-n");
-  flags.add("warmup_iters", settings.warmup, {0, max_timed_steps}, "Number of warm-up iterations per size")
+  flags
+      .add("iters", settings.iterations, {1, max_timed_steps},
+           "Number of timed iterations per size")
+      .alias("-n");
+  flags
+      .add("warmup_iters", settings.warmup, {0, max_timed_steps},
+           "Number of warm-up iterations per size")
       .alias("-w");
   flags.add_choice<DType>("datatype", settings.dtype, datatype_names(), "Data type of the elements")
       .alias("-d");
@@ -82,7 +87,7 @@ int bench_allreduce_command(const Arguments& arguments) {
       wrong += timing.wrong;
     };
     advising_on_memory("Lower --maxbytes (-e).",
- [&] { benchmark_allreduce(settings, communicator, report); });
+                       [&] { benchmark_allreduce(settings, communicator, report); });
     if (!json) print(AllreduceTiming::footer(rows));
     if (wrong == 0) return exit_done;
     throw SharedError(concat(counted(wrong, "sum"), " came back wrong. Run 'ringtrain doctor' on ",

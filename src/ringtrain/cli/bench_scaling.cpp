@@ -15,8 +15,8 @@ void start_ranks(const std::vector<int>& counts, const Arguments& arguments) {
     refuse("say how many ranks to measure on, as in --ranks=1,2,4, or start them with a launcher.");
   }
   if (counts.back() > max_ranks_per_node) {
-    refuse("--ranks goes up to ", counts.back(), ", but ringtrain starts at most ", max_ranks_per_node,
-           " on a node. Start them with srun or mpirun.");
+    refuse("--ranks goes up to ", counts.back(), ", but ringtrain starts at most ",
+           max_ranks_per_node, " on a node. Start them with srun or mpirun.");
   }
   if (counts.back() == 1) return;
   Arguments command{this_program(), "bench", "scaling"};
@@ -52,7 +52,8 @@ int bench_scaling_command(const Arguments& arguments) {
       .add("global_batch_size", request.global_batch_size, {1, INT32_MAX},
            "Images or tokens per step in strong scaling")
       .by_default("as in weak scaling on the fewest ranks");
-  flags.add("warmup", settings.warmup, {0, max_timed_steps}, "Number of warm-up steps before each measurement");
+  flags.add("warmup", settings.warmup, {0, max_timed_steps},
+            "Number of warm-up steps before each measurement");
   flags.add("steps", settings.steps, {1, max_timed_steps}, "Number of steps to time")
       .by_default("enough for about 2 seconds");
   flags.group("Results");
@@ -74,7 +75,9 @@ int bench_scaling_command(const Arguments& arguments) {
   };
   return run_on_every_rank(parse, settings.device.stall_timeout, [&](Communicator& communicator) {
     if (detect_launcher().kind == LauncherKind::none) start_ranks(request.ranks, arguments);
-    const std::optional<ScalingResult> result = advising_on_memory("Choose a smaller --workload or --global_batch_size.", [&] { return benchmark_scaling(settings, communicator); });
+    const std::optional<ScalingResult> result =
+        advising_on_memory("Choose a smaller --workload or --global_batch_size.",
+                           [&] { return benchmark_scaling(settings, communicator); });
     if (result) std::cout << (json ? result->json() : result->text()) << '\n';
     int32_t code = result && !result->passed() ? exit_failed : exit_done;
     if (json && code != exit_done) print_diagnostic(result->verdict());

@@ -16,7 +16,8 @@ int bench_train_command(const Arguments& arguments) {
       .add("workload", settings.workload,
            "Model and batch shape to time; 'ringtrain list' shows the names")
       .required();
-  flags.add("warmup", settings.warmup, {0, max_timed_steps}, "Number of warm-up steps, which are not timed");
+  flags.add("warmup", settings.warmup, {0, max_timed_steps},
+            "Number of warm-up steps, which are not timed");
   flags.add("steps", settings.steps, {1, max_timed_steps}, "Number of steps to time");
   add_timeline_flag(flags, settings.timeline);
   flags.add("json", json, "Print the result as one JSON object");
@@ -25,7 +26,9 @@ int bench_train_command(const Arguments& arguments) {
 
   const auto parse = [&] { flags.parse(arguments); };
   return run_on_every_rank(parse, settings.device.stall_timeout, [&](Communicator& communicator) {
-    const StepBenchmark result = advising_on_memory("Choose a smaller --workload, or use --precision=bf16.", [&] { return benchmark_step(settings, communicator); });
+    const StepBenchmark result =
+        advising_on_memory("Choose a smaller --workload, or use --precision=bf16.",
+                           [&] { return benchmark_step(settings, communicator); });
     if (communicator.rank() == 0) std::cout << (json ? result.json() : result.text()) << '\n';
     return exit_done;
   });

@@ -11,10 +11,11 @@ namespace ringtrain {
 int bleu_command(const Arguments& arguments) {
   BleuSettings settings;
   bool json = false;
-  Flags flags("bleu",
-              "Computes the BLEU score of a translation, as sacreBLEU does.",
+  Flags flags("bleu", "Computes the BLEU score of a translation, as sacreBLEU does.",
               "ringtrain bleu --translation=test.de --reference=reference.de");
-  flags.add("translation", settings.translation, "File to score, with one sentence per line, not tokenized")
+  flags
+      .add("translation", settings.translation,
+           "File to score, with one sentence per line, not tokenized")
       .required();
   flags
       .add("reference", settings.references,
@@ -33,9 +34,10 @@ int bleu_command(const Arguments& arguments) {
 
   Log log;
   const BleuCounts counts = count_bleu(settings, log);
-  const std::string signature = concat(
-      "nrefs:", settings.references.size(), "|case:", settings.lowercase ? "lc" : "mixed",
-      "|eff:no|tok:", bleu_tokenizer_names.at(static_cast<size_t>(settings.tokenizer)), "|smooth:exp");
+  const std::string signature =
+      concat("nrefs:", settings.references.size(), "|case:", settings.lowercase ? "lc" : "mixed",
+             "|eff:no|tok:", bleu_tokenizer_names.at(static_cast<size_t>(settings.tokenizer)),
+             "|smooth:exp");
   std::vector<double> precisions;
   std::vector<std::string> rounded;
   for (const double share : counts.precisions())

@@ -40,21 +40,24 @@ void add_text_flags(Flags& flags, DatagenSettings& settings) {
            "For translate_text: source sentences to train on, one per line");
   add_file("train_target", settings.train_target,
            "For translate_text: translations of --train_source, or the same TSV or JSONL file");
-  add_file("dev_source", settings.dev_source, "For translate_text: source sentences to evaluate on");
+  add_file("dev_source", settings.dev_source,
+           "For translate_text: source sentences to evaluate on");
   add_file("dev_target", settings.dev_target, "For translate_text: translations of --dev_source");
   add_file("train_text", settings.train_text, "For languagemodel_text: text to train on");
   add_file("dev_text", settings.dev_text, "For languagemodel_text: text to evaluate on")
       .by_default("lines held out from --train_text");
-  flags.add("vocab_size", settings.vocab_size, {1, Vocabulary::max_size},
-            "Number of subword tokens in the vocabulary")
+  flags
+      .add("vocab_size", settings.vocab_size, {1, Vocabulary::max_size},
+           "Number of subword tokens in the vocabulary")
       .by_default("8192, or the size in the problem's name");
   add_encoding_flag(flags, settings.encoding);
-  flags.add_choice<std::optional<InputFormat>>("input_format", settings.input_format,
-                                               {{"auto", std::nullopt},
-                                                {"text", InputFormat::text},
-                                                {"jsonl", InputFormat::jsonl},
-                                                {"tsv", InputFormat::tsv}},
-                                               "Format of the files; auto decides from each first line");
+  flags.add_choice<std::optional<InputFormat>>(
+      "input_format", settings.input_format,
+      {{"auto", std::nullopt},
+       {"text", InputFormat::text},
+       {"jsonl", InputFormat::jsonl},
+       {"tsv", InputFormat::tsv}},
+      "Format of the files; auto decides from each first line");
   add_selection_flags(flags, "text", settings.text, "1");
   add_selection_flags(flags, "source", settings.source, "1");
   add_selection_flags(flags, "target", settings.target, "2, if both sides are in one file");
@@ -64,19 +67,21 @@ void add_image_flags(Flags& flags, DatagenSettings& settings) {
   flags.group("Raw images, for image_hdf5");
   const auto add_file = std::bind_front(add_file_flag, std::ref(flags), std::ref(settings));
   add_file("train_images", settings.train_images, "HDF5 or IDX file of images to train on");
-  add_file("train_labels", settings.train_labels, "File of their labels").by_default("the same file");
+  add_file("train_labels", settings.train_labels, "File of their labels")
+      .by_default("the same file");
   add_file("dev_images", settings.dev_images, "File of images to evaluate on")
       .by_default("images held out from --train_images");
   add_file("dev_labels", settings.dev_labels, "File of their labels").by_default("the same file");
   add_image_array_flags(flags, settings.arrays);
   flags.add("labels_name", settings.arrays.labels_name, "Name of the HDF5 array of labels")
       .by_default("a usual name, or the only array that fits");
-  flags.add_choice<std::optional<TargetKind>>("target_kind", settings.target_kind,
-                                              {{"auto", std::nullopt},
-                                               {"classes", TargetKind::classes},
-                                               {"multi_label", TargetKind::multi_label},
-                                               {"regression", TargetKind::regression}},
-                                              "What the labels mean; auto decides from their values");
+  flags.add_choice<std::optional<TargetKind>>(
+      "target_kind", settings.target_kind,
+      {{"auto", std::nullopt},
+       {"classes", TargetKind::classes},
+       {"multi_label", TargetKind::multi_label},
+       {"regression", TargetKind::regression}},
+      "What the labels mean; auto decides from their values");
 }
 
 std::vector<int64_t> parse_image_shape(std::string text) {

@@ -68,7 +68,8 @@ int decode_command(const Arguments& arguments) {
   flags.group("Search and sampling");
   flags.add("decode_hparams", settings.hparams,
             "Settings as name=value,name=value. The names are beam_size, alpha, extra_length, "
-            "batch_size, max_input_size, return_beams, write_beam_scores, sampling_method, sampling_temp and sampling_keep_top_k");
+            "batch_size, max_input_size, return_beams, write_beam_scores, sampling_method, "
+            "sampling_temp and sampling_keep_top_k");
   flags.add("random_seed", settings.random_seed, 0, "Seed for sampling");
   add_device_flags(flags, settings.device, "as in training");
   const RunFlags run_flags(flags);
@@ -91,9 +92,10 @@ int decode_command(const Arguments& arguments) {
     load_usr_dir(usr_dir, communicator);
     Log log(communicator.rank() == 0);
     const FoundCheckpoint checkpoint = find_checkpoint(run, communicator, log);
-    communicator.together("checking the flags", [&] { run_flags.compare_with(checkpoint.state, log); });
+    communicator.together("checking the flags",
+                          [&] { run_flags.compare_with(checkpoint.state, log); });
     advising_on_memory("Lower batch_size or beam_size in --decode_hparams.",
- [&] { decode(checkpoint, settings, communicator, log); });
+                       [&] { decode(checkpoint, settings, communicator, log); });
     return exit_done;
   });
 }

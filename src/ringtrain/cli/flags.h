@@ -75,7 +75,8 @@ class Flags {
   Flag& add(const std::string& name, bool& value, std::string help);
   // Numbers out of bounds are refused.
   Flag& add(const std::string& name, int64_t& value, Bounds bounds, std::string help);
-  Flag& add(const std::string& name, std::optional<int64_t>& value, Bounds bounds, std::string help);
+  Flag& add(const std::string& name, std::optional<int64_t>& value, Bounds bounds,
+            std::string help);
   Flag& add(const std::string& name, double& value, double min, std::string help);
 
   /// `Target` is the choices' type, or an optional one.

@@ -38,7 +38,8 @@ void refuse_missing_gpus(const JobRequest& job, const DeviceSettings& device) {
 JobFlags::JobFlags(Flags& flags) {
   flags.group("Job size");
   flags.add("nodes", nodes_, {1, max_nodes}, "Number of nodes");
-  flags.add("worker_gpu", worker_gpu_, {0, max_ranks_per_node}, "Number of GPUs per node").by_default("0");
+  flags.add("worker_gpu", worker_gpu_, {0, max_ranks_per_node}, "Number of GPUs per node")
+      .by_default("0");
   flags.add("ranks_per_node", ranks_per_node_, {1, max_ranks_per_node}, "Number of ranks per node")
       .by_default("one per GPU, or 1");
   flags.group("Slurm");

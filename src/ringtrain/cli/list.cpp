@@ -21,8 +21,8 @@ template <class Entry>
 void print_names(std::string_view heading, const Registry<Entry>& registry) {
   std::cout << heading << ":\n";
   for (const std::string& name : registry.names()) {
-    std::cout << "  " << std::left << std::setw(31) << printable(name) << ' ' << printable(registry.at(name).summary)
-              << '\n';
+    std::cout << "  " << std::left << std::setw(31) << printable(name) << ' '
+              << printable(registry.at(name).summary) << '\n';
   }
   std::cout << '\n';
 }

@@ -28,7 +28,7 @@ constexpr std::array retired{
     Retired{"gpu_order", "Set CUDA_VISIBLE_DEVICES."},
     Retired{"inter_op_parallelism_threads intra_op_parallelism_threads", "Set OMP_NUM_THREADS."},
     Retired{"xla_* tfdbg dbgprofile enable_graph_rewrite* log_device_placement export_saved_model* "
-"disable_grappler_optimizations use_guarantee_const_getter",
+            "disable_grappler_optimizations use_guarantee_const_getter",
             "It applies only to TensorFlow: leave it out. Checkpoints are HDF5 files."},
     Retired{"profile", "Use --timeline=FILE."},
     Retired{"eval_throttle_seconds eval_timeout_mins",
@@ -56,10 +56,11 @@ constexpr std::array retired{
     Retired{"env_problem_*", "There are no reinforcement-learning problems: leave it out."},
     Retired{"worker_gpu", "Start one rank per GPU with mpirun or srun, or leave it out."},
     Retired{"random_seed", "This command's result does not depend on a seed: leave it out."},
-    Retired{"train_steps eval_steps eval_early_stopping_* keep_checkpoint_max save_checkpoints_secs "
-            "warm_start_from local_eval_frequency log_step_count_steps schedule generate_data "
-            "tmp_dir hparams_range cloud_mlengine",
-            "It is a flag of 'ringtrain train': leave it out."},
+    Retired{
+        "train_steps eval_steps eval_early_stopping_* keep_checkpoint_max save_checkpoints_secs "
+        "warm_start_from local_eval_frequency log_step_count_steps schedule generate_data "
+        "tmp_dir hparams_range cloud_mlengine",
+        "It is a flag of 'ringtrain train': leave it out."},
     Retired{"min_steps wait_minutes", "The command does not wait for new files: leave it out."}};
 
 }  // namespace

@@ -20,12 +20,13 @@ int settings_command(const Arguments& arguments) {
 
   for (const Path& file : SiteSettings::files()) {
     std::error_code unreachable;
-    std::cout << (exists(file, unreachable) ? "# Read " : "# There is no ") << printable(file.string())
-              << '\n';
+    std::cout << (exists(file, unreachable) ? "# Read " : "# There is no ")
+              << printable(file.string()) << '\n';
   }
   for (const SettingKind& kind : setting_kinds()) {
-    std::cout << std::left << std::setw(40) << concat(kind.name, " = ", printable(settings.value(kind.name)))
-              << " # " << printable(settings.origin(kind.name)) << '\n';
+    std::cout << std::left << std::setw(40)
+              << concat(kind.name, " = ", printable(settings.value(kind.name))) << " # "
+              << printable(settings.origin(kind.name)) << '\n';
   }
   return exit_done;
 }

@@ -52,18 +52,19 @@ int train_command(const Arguments& arguments) {
   const StopSignals signals;  // Installed first, so that a signal during set-up is not lost.
   TrainSettings settings;
   const auto parse = [&] { settings = parse_train_flags(arguments); };
-  return run_on_every_rank(parse, settings.device.stall_timeout, [&](Communicator& communicator) -> int {
-    const int64_t ranks = settings.worker_gpu.value_or(0);
-    if (detect_launcher().kind == LauncherKind::none && ranks > 1) {
-      return start_own_ranks(settings, ranks, signals);
-    }
-    check_worker_gpu(ranks, communicator);
-    load_usr_dir(settings.usr_dir, communicator);
-    communicator.together("reading the set", [&] { register_if_file(settings.hparams_set); });
-    const std::optional<Measurement> result = train(settings, communicator, signals);
-    if (result && communicator.rank() == 0) std::cout << result->text() << '\n';
-    return result ? exit_done : exit_stopped;
-  });
+  return run_on_every_rank(
+      parse, settings.device.stall_timeout, [&](Communicator& communicator) -> int {
+        const int64_t ranks = settings.worker_gpu.value_or(0);
+        if (detect_launcher().kind == LauncherKind::none && ranks > 1) {
+          return start_own_ranks(settings, ranks, signals);
+        }
+        check_worker_gpu(ranks, communicator);
+        load_usr_dir(settings.usr_dir, communicator);
+        communicator.together("reading the set", [&] { register_if_file(settings.hparams_set); });
+        const std::optional<Measurement> result = train(settings, communicator, signals);
+        if (result && communicator.rank() == 0) std::cout << result->text() << '\n';
+        return result ? exit_done : exit_stopped;
+      });
 }
 
 }  // namespace ringtrain

@@ -45,8 +45,9 @@ int run_as_rank(Communicator& communicator, const Body& body) {
     if (communicator.rank() == 0) print_diagnostic(error.what());
     return error.code();
   } catch (const std::exception& error) {
-    communicator.abort(concat(describe_rank(communicator.rank(), host_name()), ": ", message_of(error)),
-                       exit_code_of(error));
+    communicator.abort(
+        concat(describe_rank(communicator.rank(), host_name()), ": ", message_of(error)),
+        exit_code_of(error));
   }
 }
 

@@ -70,8 +70,8 @@ std::string read_file(const Path& path, size_t max_bytes) {
   while (stream.read(part.data(), std::ssize(part)).gcount() > 0) {
     content.append(part, 0, stream.gcount());
     if (content.size() <= max_bytes) continue;
-    refuse(path.string(), " is larger than the limit of ", byte_size(static_cast<double>(max_bytes)),
-           ". Check that this is the right file.");
+    refuse(path.string(), " is larger than the limit of ",
+           byte_size(static_cast<double>(max_bytes)), ". Check that this is the right file.");
   }
   return content;
 }

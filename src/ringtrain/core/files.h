@@ -39,7 +39,8 @@ void append_to_file(const Path& path, std::string_view content);
 std::string read_file(const Path& path, size_t max_bytes = size_t{256} << 20);
 /// Visits the lines of a log that may be long or missing. A line above 1 MiB comes in parts.
 void for_each_log_line(const Path& path, const std::function<void(std::string_view line)>& visit);
-/// Looks only at the last 64 KiB, and leaves out the final line break. Returns an empty text if the file cannot be read.
+/// Looks only at the last 64 KiB, and leaves out the final line break. Returns an empty text if the
+/// file cannot be read.
 std::string last_lines(const Path& file, size_t count);
 /// Creates the folder and its parents, or refuses with the reason.
 void make_folder(const Path& path);

@@ -202,7 +202,8 @@ Dataset read_dataset(const Path& path) {
   }
   if (const int64_t version = file->integer("version"); version > dataset_version) {
     throw UnusableFile(concat(path.string(), " has format version ", version,
-           ", from a newer ringtrain; this one reads up to version ", dataset_version, ". Load a newer ringtrain."));
+                              ", from a newer ringtrain; this one reads up to version ",
+                              dataset_version, ". Load a newer ringtrain."));
   }
   Dataset dataset{read_features(*file), file->text("fingerprint")};
   if (const auto fault = fault_in(dataset.features)) refuse_as_damaged(*file, *fault);

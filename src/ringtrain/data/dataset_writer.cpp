@@ -76,8 +76,8 @@ const ImageFeatures& DatasetWriter::features_for(std::span<const uint8_t> pixels
 void DatasetWriter::add_image(SplitName split, std::span<const uint8_t> pixels, int32_t label) {
   const ImageFeatures& features = features_for(pixels);
   require(features.target_kind == TargetKind::classes,
-          "the problem adds a class label, but its target_kind is ",
-          name_of(features.target_kind), ". Pass the targets as an array of floats.");
+          "the problem adds a class label, but its target_kind is ", name_of(features.target_kind),
+          ". Pass the targets as an array of floats.");
   check(split, ImageExamples{.features = features, .labels = {label}});
   add(split, as_bytes(pixels), as_bytes(std::span(&label, 1)));
 }

@@ -45,7 +45,7 @@ class DatasetWriter {
     std::string name;
     Examples block;
     int64_t size = 0;
-    int64_t stored = 0;  ///< In the file or the block
+    int64_t stored = 0;        ///< In the file or the block
     int64_t input_tokens = 0;  ///< Already in the file
     int64_t target_tokens = 0;
     std::vector<int64_t> checksums;

@@ -36,7 +36,9 @@ void Beam::advance(std::span<const NextToken> predictions, int32_t first_row) {
   // Stop if even the most likely hypothesis cannot win. At best, it reaches the length limit with
   // no further loss of probability.
   if (!settings_.return_beams && !finished_.empty() && !longer.empty() &&
- score(longer[0], max_tokens_) <= best().score) { longer.clear(); }
+      score(longer[0], max_tokens_) <= best().score) {
+    longer.clear();
+  }
   alive_ = std::move(longer);
 }
 

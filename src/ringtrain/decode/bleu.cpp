@@ -96,7 +96,8 @@ BleuCounts count_bleu(const BleuSettings& settings, Log& log) {
   constexpr size_t max_line_bytes = 4 << 20;
   const std::vector<std::string>& references = settings.references;
   if (references.size() > max_references)
-    refuse("--reference is given ", references.size(), " times; the limit is ", max_references, '.');
+    refuse("--reference is given ", references.size(), " times; the limit is ", max_references,
+           '.');
   std::deque<LineReader> files;
   files.emplace_back(settings.translation, settings.encoding, LineReader::Invisibles::kept);
   for (const std::string& path : references)

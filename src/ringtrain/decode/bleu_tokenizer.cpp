@@ -26,10 +26,19 @@ bool is_ascii_sign(char32_t one) {
 // but its five-digit escapes are read as four digits and a character. That gives the first range,
 // which includes general punctuation.
 bool is_chinese(char32_t one) {
-  constexpr std::array<std::pair<char32_t, char32_t>, 13> ranges{
-      {{0x2001, 0x2A6D}, {0x2E80, 0x2FDF}, {0x2FF0, 0x303F}, {0x3100, 0x312F}, {0x31A0, 0x31EF},
-       {0x3200, 0x4DB5}, {0x4E00, 0x9FBB}, {0xF900, 0xFA2D}, {0xFA30, 0xFA6A}, {0xFA70, 0xFAD9},
-       {0xFE10, 0xFE1F}, {0xFE30, 0xFE4F}, {0xFF00, 0xFFEF}}};
+  constexpr std::array<std::pair<char32_t, char32_t>, 13> ranges{{{0x2001, 0x2A6D},
+                                                                  {0x2E80, 0x2FDF},
+                                                                  {0x2FF0, 0x303F},
+                                                                  {0x3100, 0x312F},
+                                                                  {0x31A0, 0x31EF},
+                                                                  {0x3200, 0x4DB5},
+                                                                  {0x4E00, 0x9FBB},
+                                                                  {0xF900, 0xFA2D},
+                                                                  {0xFA30, 0xFA6A},
+                                                                  {0xFA70, 0xFAD9},
+                                                                  {0xFE10, 0xFE1F},
+                                                                  {0xFE30, 0xFE4F},
+                                                                  {0xFF00, 0xFFEF}}};
   return std::ranges::any_of(
       ranges, [&](const auto& range) { return range.first <= one && one <= range.second; });
 }
@@ -66,8 +75,11 @@ Text with_ascii_signs_split(Text text) {
 
 Text with_spaces(std::string line, BleuTokenizer tokenizer) {
   if (tokenizer == BleuTokenizer::v13a) {
-    for (const auto& [from, to] : {std::pair{"<skipped>", ""}, {"&quot;", "\""}, {"&amp;", "&"},
-                                   {"&lt;", "<"}, {"&gt;", ">"}}) {
+    for (const auto& [from, to] : {std::pair{"<skipped>", ""},
+                                   {"&quot;", "\""},
+                                   {"&amp;", "&"},
+                                   {"&lt;", "<"},
+                                   {"&gt;", ">"}}) {
       line = replaced(line, from, to);
     }
     return with_ascii_signs_split(code_points(' ' + line + ' '));

@@ -60,8 +60,9 @@ TokenSequences inputs_of(std::span<const Request> requests) {
 }  // namespace
 
 std::vector<std::vector<Hypothesis>> search(Replica& replica, const TextFeatures& features,
-                               std::span<const Request> requests, const SearchSettings& settings,
-                               const std::function<void()>& after_step) {
+                                            std::span<const Request> requests,
+                                            const SearchSettings& settings,
+                                            const std::function<void()>& after_step) {
   const auto decoder =
       replica.start_decoding(features.has_inputs ? inputs_of(requests) : TokenSequences());
   std::vector<Beam> beams;

@@ -13,7 +13,8 @@ struct Request {
 
 /// Beam::finished() for each request of one batch. A language model's output includes its prompt.
 std::vector<std::vector<Hypothesis>> search(Replica& replica, const TextFeatures& features,
-                               std::span<const Request> requests, const SearchSettings& settings,
-                               const std::function<void()>& after_step = {});
+                                            std::span<const Request> requests,
+                                            const SearchSettings& settings,
+                                            const std::function<void()>& after_step = {});
 
 }  // namespace ringtrain

@@ -8,18 +8,22 @@
 namespace ringtrain {
 namespace {
 
-constexpr std::string_view not_searched = "Use alpha and extra_length to change the output's length.";
+constexpr int64_t default_batch_size = 32;
+constexpr std::string_view not_searched =
+    "Use alpha and extra_length to change the output's length.";
 constexpr auto tensor2tensor_table = std::to_array<ForeignHParams>({
     {"save_images display_decoded_images frames_per_second border_percent max_display_* "
      "vgg_ckpt_path mlperf_* summaries_log_dir export_extra_infer_outputs decode_timeout_mins "
-     "multiproblem_task_id guess_and_check_* shard_google_format", "*",
-     "It belongs to a feature that ringtrain does not have."},
-    {"log_results decode_in_memory", "*", "Without --decode_to_file, results go to standard output."},
+     "multiproblem_task_id guess_and_check_* shard_google_format",
+     "*", "It belongs to a feature that ringtrain does not have."},
+    {"log_results decode_in_memory", "*",
+     "Without --decode_to_file, results go to standard output."},
     {"min_length_ratio eos_penalty", "0", not_searched},
     {"force_decode_length skip_eos_postprocess", "false", not_searched},
     {"block_size", "0", "Tokens are always decoded one at a time. Leave it out."},
     {"insertion_parallel", "false", "Tokens are always decoded one at a time. Leave it out."},
-    {"identity_output", "false", "The output is text. Encode it with the checkpoint's /vocabulary."},
+    {"identity_output", "false",
+     "The output is text. Encode it with the checkpoint's /vocabulary."},
     {"num_samples", "-1", "Give fewer lines, as in `head -n 100 FILE | ringtrain decode ...`."},
     {"num_decodes", "1", "Run decode again with another --random_seed."},
     {"delimiter", "\n|\\n", "Each input is one line. Convert the file with tr."},
@@ -35,10 +39,10 @@ HParams SearchSettings::defaults(bool has_inputs) {
   return HParams({{"beam_size", has_inputs ? 4 : 1},
                   {"alpha", 0.6},
                   {"extra_length", 100},
-                  {"batch_size", 32},
-{"max_input_size", -1},
-{"return_beams", false},
-{"write_beam_scores", false},
+                  {"batch_size", default_batch_size},
+                  {"max_input_size", -1},
+                  {"return_beams", false},
+                  {"write_beam_scores", false},
                   {"sampling_method", "argmax"},
                   {"sampling_temp", 1.0},
                   {"sampling_keep_top_k", -1}});
@@ -51,7 +55,7 @@ SearchSettings SearchSettings::from(std::string_view overrides, bool has_inputs,
       .beam_size = hparams.integer("beam_size", 1, 1024),
       .alpha = hparams.real("alpha", 0, 10),
       .extra_length = hparams.integer("extra_length", 1, 1 << 16),
-      .batch_size = hparams.integer("batch_size", 1, 1 << 16),
+      .batch_size = hparams.integer("batch_size", 0, 1 << 16),
       .samples =
           hparams.choice("sampling_method", std::vector<std::string>{"argmax", "random"}) == 1,
       .max_input_size = std::max<int64_t>(hparams.integer("max_input_size", -1), 0),
@@ -59,6 +63,7 @@ SearchSettings SearchSettings::from(std::string_view overrides, bool has_inputs,
       .write_beam_scores = hparams.boolean("write_beam_scores")};
   if (settings.write_beam_scores && !settings.return_beams)
     refuse("write_beam_scores has no effect without return_beams=True. Add that, or leave it out.");
+  if (settings.batch_size == 0) settings.batch_size = default_batch_size;  // As in tensor2tensor
   // Memory grows with the number of hypotheses, and the output does not depend on the batch.
   constexpr int64_t max_hypotheses = 1 << 16;
   settings.batch_size = std::min(settings.batch_size, max_hypotheses / settings.beam_size);

@@ -92,7 +92,8 @@ class CachingAllocator::Pool {
   /// Gets `preferred` bytes from the source, or `needed` if memory is short.
   MemoryBlock acquire(size_t preferred, size_t needed) {
     const auto take = [&](size_t bytes) {
-      return MemoryBlock{bytes > source_.max_bytes - held_ ? nullptr : source_.acquire(bytes), bytes};
+      return MemoryBlock{bytes > source_.max_bytes - held_ ? nullptr : source_.acquire(bytes),
+                         bytes};
     };
     MemoryBlock block = take(preferred);
     if (block.address == nullptr) {

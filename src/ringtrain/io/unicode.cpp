@@ -26,7 +26,8 @@ bool is_written_without_spaces(char32_t character) {
   constexpr std::array scripts{USCRIPT_HAN, USCRIPT_HIRAGANA, USCRIPT_KATAKANA, USCRIPT_THAI,
                                USCRIPT_LAO, USCRIPT_KHMER,    USCRIPT_MYANMAR,  USCRIPT_TIBETAN};
   UErrorCode status = U_ZERO_ERROR;
-  return std::ranges::count(scripts, uscript_getScript(static_cast<UChar32>(character), &status)) > 0;
+  return std::ranges::count(scripts, uscript_getScript(static_cast<UChar32>(character), &status)) >
+         0;
 }
 
 std::string unicode_lower_case(std::string_view text) {

@@ -55,8 +55,8 @@ std::optional<int> requested_threads() {
   // OpenMP takes a list, one number for each level of nesting.
   const auto threads = parse_integer(split(setting, ',').front());
   if (!threads || *threads < 1 || *threads > max_threads) {
-    refuse("OMP_NUM_THREADS is '", setting,
-           "'. Set it to a positive number up to ", max_threads, ", or unset it to use this rank's share of the cores.");
+    refuse("OMP_NUM_THREADS is '", setting, "'. Set it to a positive number up to ", max_threads,
+           ", or unset it to use this rank's share of the cores.");
   }
   return static_cast<int>(*threads);
 }

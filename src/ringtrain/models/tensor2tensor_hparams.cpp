@@ -16,24 +16,28 @@ constexpr std::string_view own_model =
 constexpr auto transformer_table = std::to_array<ForeignHParams>({
     // Without an effect on what is learned.
     {"min_length_bucket length_bucket_step pack_dataset pad_batch use_pad_remover "
-     "batch_shuffle_size", "*", "Examples are always shuffled and packed, without padding."},
+     "batch_shuffle_size",
+     "*", "Examples are always shuffled and packed, without padding."},
     {"symbol_modality_num_shards daisy_chain_variables no_data_parallelism use_custom_ops "
      "tpu_enable_host_call factored_logits attention_variables_3d vocab_divisor mlperf_mode "
-     "optimizer_zero_grads force_full_predict", "*", "It applies only to TensorFlow."},
+     "optimizer_zero_grads force_full_predict",
+     "*", "It applies only to TensorFlow."},
     {"summarize_grads summarize_vars", "*", "metrics.jsonl has the norm of the gradient."},
     {"mixed_precision_optimizer_*", "*", "--precision=bf16 needs no loss scaling."},
     {"overload_eval_metric_name", "*", "Metrics are named after the problem."},
     {"attention_dropout_broadcast_dims relu_dropout_broadcast_dims "
-     "layer_prepostprocess_dropout_broadcast_dims", "*", "Dropout masks are never shared."},
-    {"dropout", "*", "Its transformer does not read it either. Set layer_prepostprocess_dropout, "
+     "layer_prepostprocess_dropout_broadcast_dims",
+     "*", "Dropout masks are never shared."},
+    {"dropout", "*",
+     "Its transformer does not read it either. Set layer_prepostprocess_dropout, "
      "attention_dropout and relu_dropout."},
     {"kernel_height kernel_width compress_steps conv_first_kernel moe_* video_* multiproblem_* "
      "parameter_attention_* nbr_decoder_problems area_* max_area_* memory_height "
      "heads_share_relative_embedding add_relative_to_values max_relative_position "
      "scheduled_sampling_method scheduled_sampling_warmup_* scheduled_sampling_gold_mixin_prob "
      "scheduled_sampling_num_passes split_targets_max_chunks split_targets_strided_training "
-     "optimizer_adafactor_beta2 learning_rate_cosine_cycle_steps learning_rate_minimum", "*",
-     "It belongs to a feature that this run does not use."},
+     "optimizer_adafactor_beta2 learning_rate_cosine_cycle_steps learning_rate_minimum",
+     "*", "It belongs to a feature that this run does not use."},
     {"eval_drop_long_sequences", "*", "Evaluation leaves out the examples that exceed max_length."},
 
     // The architecture.
@@ -43,7 +47,8 @@ constexpr auto transformer_table = std::to_array<ForeignHParams>({
     {"use_target_space_embedding", "*", "There is no embedding of the target language."},
     {"layer_preprocess_sequence", "n", "The norm always comes before each block. Leave it out."},
     {"layer_postprocess_sequence", "da", "The norm always comes before each block. Leave it out."},
-    {"initializer", "uniform_unit_scaling", "Leave it out, and scale the weights with initializer_gain."},
+    {"initializer", "uniform_unit_scaling",
+     "Leave it out, and scale the weights with initializer_gain."},
     {"attention_key_channels attention_value_channels", "0",
      "Keys and values are as wide as hidden_size. Change that, or num_heads."},
     {"norm_type", "layer", own_model},
@@ -77,7 +82,8 @@ constexpr auto transformer_table = std::to_array<ForeignHParams>({
     {"min_length", "0", "Remove the short examples from the raw files."},
     {"max_input_seq_length max_target_seq_length split_to_length split_targets_chunk_length", "0",
      "Examples are never cut in training. max_length leaves out the long ones."},
-    {"prepend_mode", "none", "Join each source and its target into one line, for languagemodel_text."},
+    {"prepend_mode", "none",
+     "Join each source and its target into one line, for languagemodel_text."},
     {"eval_run_autoregressive", "false", "Use 'ringtrain decode' and 'ringtrain bleu'."},
     {"sampling_method", "argmax", "Give it to 'ringtrain decode' in --decode_hparams."},
     {"sampling_temp", "1", "Give it to 'ringtrain decode' in --decode_hparams."},
@@ -89,7 +95,8 @@ std::string our_optimizer(const std::string& name) {
   std::erase(letters, '_');
   if (letters == "multistepadam" || letters == "trueadam") return "adam";
   if (letters == "sgd" || letters == "yellowfin" || letters == "adagrad" || letters == "rmsprop") {
-    refuse("ringtrain does not have the optimizer ", name, ". Use adam, adamw, adafactor or momentum. ",
+    refuse("ringtrain does not have the optimizer ", name,
+           ". Use adam, adamw, adafactor or momentum. ",
            "For plain SGD, write optimizer=momentum,optimizer_momentum_momentum=0.");
   }
   return name == "adam_w" ? "adamw" : name;
@@ -106,13 +113,16 @@ void apply_user_hparams(HParams& hparams, const std::vector<std::string>& flags,
       name = "gradient_accumulation_steps";
       if (parse_integer(value) == 0) value = "1";
       if (parse_integer(value) > 1) {
-        log.warn("using gradient_accumulation_steps=", value, ". A step is one update here, but one "
-                 "micro-batch in tensor2tensor, so divide its --train_steps by ", value, '.');
+        log.warn("using gradient_accumulation_steps=", value,
+                 ". A step is one update here, but one "
+                 "micro-batch in tensor2tensor, so divide its --train_steps by ",
+                 value, '.');
       }
     }
     translated.push_back(concat(name, "=\"", value, '"'));
   }
-  const auto table = std::span(transformer_table).first(model == "transformer" ? transformer_table.size() : 0);
+  const auto table =
+      std::span(transformer_table).first(model == "transformer" ? transformer_table.size() : 0);
   hparams.apply_overrides(without_foreign_hparams(join(translated, ","), hparams, table, log));
 }
 

@@ -137,7 +137,8 @@ class Stack {
                                         const Config& config, bool decodes) {
     const bool has_source = decodes && config.text.has_inputs;
     std::vector<Layer> layers;
-    for (int64_t index = 0; index < (decodes ? config.decoder_layers : config.encoder_layers); ++index) {
+    for (int64_t index = 0; index < (decodes ? config.decoder_layers : config.encoder_layers);
+         ++index) {
       const std::string name = concat(stack, "/layer_", index);
       const AttentionBlock self(parameters, name + "/self_attention", config);
       std::optional<AttentionBlock> cross;
@@ -221,7 +222,8 @@ class Transformer final : public Model {
     const double cross =
         encoder_ ? 2 * width * (tokens * width + attended_pairs(targets, inputs)) : 0;
     const double logits = width * std::ssize(targets.tokens) * config_.text.vocabulary_size;
-    return 6 * (config_.encoder_layers * layer(inputs) + config_.decoder_layers * (layer(targets) + cross) + logits);
+    return 6 * (config_.encoder_layers * layer(inputs) +
+                config_.decoder_layers * (layer(targets) + cross) + logits);
   }
 
   std::vector<int64_t> head_sizes() const override { return {config_.width / config_.heads}; }

@@ -80,7 +80,8 @@ Factor single_cycle_cos_decay(const HParams& hparams) {
   const double period = train_steps(hparams) - warmup;
   if (period <= 0)
     refuse("single_cycle_cos_decay needs more --train_steps than learning_rate_warmup_steps.");
-  return [warmup, period](double step) { return half_cosine(std::max(step - warmup, 0.0) / period); };
+  return
+      [warmup, period](double step) { return half_cosine(std::max(step - warmup, 0.0) / period); };
 }
 
 Factor linear_decay(const HParams& hparams) {

@@ -14,7 +14,8 @@ void decode(const FoundCheckpoint& checkpoint, const DecodeSettings& settings,
   const auto* text = std::get_if<TextFeatures>(&features);
   SearchSettings search;
   communicator.together("reading --decode_hparams", [&] {
-    search = SearchSettings::from(join(settings.hparams, ","), text != nullptr && text->has_inputs, log);
+    search =
+        SearchSettings::from(join(settings.hparams, ","), text != nullptr && text->has_inputs, log);
     search.seed = settings.random_seed;
   });
   refuse_disagreement(communicator, {{"--decode_hparams", join(settings.hparams, ",")},
@@ -25,8 +26,8 @@ void decode(const FoundCheckpoint& checkpoint, const DecodeSettings& settings,
   const Stopwatch watch;
   if (text == nullptr) {
     if (!settings.encoding.empty()) log.warn("--encoding has no effect on images.");
-    predict_images(*model.replica, std::get<ImageFeatures>(features), settings,
-                   search.batch_size, output, communicator);
+    predict_images(*model.replica, std::get<ImageFeatures>(features), settings, search.batch_size,
+                   output, communicator);
   } else {
     predict_text(*model.replica, checkpoint, search, settings, output, communicator, log);
   }

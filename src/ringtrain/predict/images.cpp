@@ -53,11 +53,13 @@ void predict_images(Replica& replica, const ImageFeatures& features, const Decod
     }
     RunningTotals totals(replica.backend());
     int64_t batch = 0;
-    read_image_file(settings.from_file, settings.arrays, features, batch_size, [&](const ImageExamples& images) {
-      communicator.keep_alive();
-      if (batch++ % communicator.size() != communicator.rank()) return;
-      std::ranges::move(predict_batch(replica, images, totals), std::back_inserter(own));
-    });
+    read_image_file(settings.from_file, settings.arrays, features, batch_size,
+                    [&](const ImageExamples& images) {
+                      communicator.keep_alive();
+                      if (batch++ % communicator.size() != communicator.rank()) return;
+                      std::ranges::move(predict_batch(replica, images, totals),
+                                        std::back_inserter(own));
+                    });
   });
   output.add(gather_round_robin(own, batch_size, communicator));
 }

@@ -62,8 +62,9 @@ RunHistory::RunHistory(const Path& folder) : name(folder.string()) {
     reason = record.value("reason", "");
     if (state == "running" && !has_live_claim(folder)) {
       state = "killed";
-      reason = "The job ended without recording why. It was killed, its node failed, or the disk "
-               "was full. Run the same command to resume.";
+      reason =
+          "The job ended without recording why. It was killed, its node failed, or the disk "
+          "was full. Run the same command to resume.";
     }
     for (const Json& period : record.value("earlier_settings", Json::array())) {
       earlier_command_lines.emplace_back(period.at("last_step"), command_line_in(period));
@@ -72,7 +73,7 @@ RunHistory::RunHistory(const Path& folder) : name(folder.string()) {
     versions = facts_in(record.at("versions"));
     command_line = command_line_in(record);
     for_each_log_line(folder / "metrics.jsonl",
- [&](std::string_view line) { add_line(*this, parse_json_or_null(line)); });
+                      [&](std::string_view line) { add_line(*this, parse_json_or_null(line)); });
   } catch (const Json::exception& error) {
     refuse("run.json or metrics.jsonl in ", folder.string(),
            " is not as ringtrain wrote it: ", error.what());

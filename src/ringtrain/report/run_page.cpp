@@ -142,8 +142,8 @@ Html comparison(const Runs& runs, const std::string& title, RunHistory::Facts Ru
 }  // namespace
 
 std::string run_page(const Runs& runs) {
-  Html body = unfinished(runs) +
-      element("h2", "The last evaluation") + results(runs) + element("h2", "Curves") + curves(runs);
+  Html body = unfinished(runs) + element("h2", "The last evaluation") + results(runs) +
+              element("h2", "Curves") + curves(runs);
   std::vector<std::pair<std::string, std::string>> commands;
   std::set<std::string> tasks;
   for (const RunHistory& run : runs) {

@@ -93,7 +93,8 @@ Vocabulary Vocabulary::train(const TextSample& sample, int64_t size, int64_t siz
   }
   Vocabulary vocabulary(std::move(model));
   // The margin is for sizes that were chosen for the first release's vocabularies.
-  if (const int64_t learned = vocabulary.size() - (has_bytes ? byte_tokens : 0); size > 2 * learned + (has_bytes ? byte_tokens : 0)) {
+  if (const int64_t learned = vocabulary.size() - (has_bytes ? byte_tokens : 0);
+      size > 2 * learned + (has_bytes ? byte_tokens : 0)) {
     refuse("a vocabulary of ", size, " is too large for this text. Give --vocab_size=", learned,
            " or less, or more text.");
   }

@@ -171,7 +171,8 @@ void Controller::stop_after_run_of_failures() {
   const std::vector<Trial> run = run_of_failures(study_.trials());
   if (run.empty()) return;
   fail("the study stops, because ", run.size(),
-       " trials in a row failed. Fix the cause and run the same command, which retries them.\nTrial ",
+       " trials in a row failed. Fix the cause and run the same command, which retries "
+       "them.\nTrial ",
        run[0].id, ": ", run[0].error);
 }
 

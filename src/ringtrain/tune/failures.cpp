@@ -31,8 +31,9 @@ Trial::Cause cause_of(const Trial& failed) {
                               "out of memory", "OUT_OF_MEMORY"})) {
     return values;
   }
-  return mentions(failed.error, {"No space left on device", "Disk quota exceeded",
-                                 "Read-only file system", "Input/output error", "Stale file handle"})
+  return mentions(failed.error,
+                  {"No space left on device", "Disk quota exceeded", "Read-only file system",
+                   "Input/output error", "Stale file handle"})
              ? storage
              : unknown;
 }

@@ -32,8 +32,8 @@ std::vector<Axis> grid_of(const Sampler& sampler) {
   constexpr int64_t max_trials = 1'000'000;
   const auto is_interval = [](const Dimension& dimension) { return dimension.values.empty(); };
   if (sampler.wanted > max_trials && std::ranges::any_of(sampler.dimensions, is_interval)) {
-    refuse("--autotune_max_trials is ", grouped(sampler.wanted), ", but a grid over an interval may have at most ",
-           grouped(max_trials), " points.");
+    refuse("--autotune_max_trials is ", grouped(sampler.wanted),
+           ", but a grid over an interval may have at most ", grouped(max_trials), " points.");
   }
   const auto with = [&](int64_t count) {
     std::vector<Axis> axes;

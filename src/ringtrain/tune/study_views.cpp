@@ -33,8 +33,8 @@ std::string line_of(const StudyPlan& plan, const Cells& cells) {
   const Cells heading = heading_of(plan);
   std::string line = concat(std::setw(5), cells[0]);
   for (size_t at = 1; at < cells.size(); ++at)
-    line += concat("  ", std::setw(std::max<int>(std::ssize(heading[at]), 10)),
- printable(cells[at]));
+    line +=
+        concat("  ", std::setw(std::max<int>(std::ssize(heading[at]), 10)), printable(cells[at]));
   return line;
 }
 

@@ -35,10 +35,11 @@ void report_full_gpu(size_t wanted, size_t held) {
   size_t free = 0;
   size_t total = 0;
   check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
-  throw OutOfMemory(concat("out of GPU memory: ", size_text(wanted), " more is needed, but ", size_text(free), " of ",
-       size_text(total), " is free, and this rank holds ", size_text(held),
-       ". nvidia-smi shows whether another process uses the GPU."),
-       "Lower batch_size, raise gradient_accumulation_steps, or use --precision=bf16.");
+  throw OutOfMemory(
+      concat("out of GPU memory: ", size_text(wanted), " more is needed, but ", size_text(free),
+             " of ", size_text(total), " is free, and this rank holds ", size_text(held),
+             ". nvidia-smi shows whether another process uses the GPU."),
+      "Lower batch_size, raise gradient_accumulation_steps, or use --precision=bf16.");
 }
 
 void report_full_host(size_t wanted, size_t held) {

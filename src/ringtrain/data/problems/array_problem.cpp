@@ -45,7 +45,8 @@ void warn_if_unscaled(float largest_pixel, float largest_target, Log& log) {
 }
 
 void generate(const DatagenSettings& settings, DatasetWriter& writer, Log& log) {
-  if (settings.train_images.empty()) refuse("image_hdf5 needs --train_images, an HDF5 or IDX file.");
+  if (settings.train_images.empty())
+    refuse("image_hdf5 needs --train_images, an HDF5 or IDX file.");
   const ImageSplits splits = find_splits(settings);
   const auto& [train, dev] = splits;
   const TargetKind kind =
@@ -118,7 +119,8 @@ void write_images(const ImageSplits& splits, const ImageFeatures& features, Data
 
 Problem array_problem() {
   return {"Your own images and labels, from HDF5 or IDX files",
-          {"train_images", "dev_images", "target_kind", "train_labels", "dev_labels", "images_name", "labels_name", "image_shape"},
+          {"train_images", "dev_images", "target_kind", "train_labels", "dev_labels", "images_name",
+           "labels_name", "image_shape"},
           generate};
 }
 

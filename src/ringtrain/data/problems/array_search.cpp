@@ -24,7 +24,8 @@ Words words_of(const std::string& name) {
 }
 
 bool has_any(const std::string& name, const Words& wanted) {
-  return std::ranges::any_of(words_of(name), [&](const auto& word) { return wanted.contains(word); });
+  return std::ranges::any_of(words_of(name),
+                             [&](const auto& word) { return wanted.contains(word); });
 }
 
 Words split_words() { return {"train", "training", "dev", "val", "valid", "validation", "test"}; }
@@ -183,9 +184,9 @@ ImageSplits find_splits(const DatagenSettings& settings) {
   Names words{found->second};
   const bool has_label_file = !settings.train_labels.empty();
   if (has_label_file) words.insert(words.end(), usual.begin(), usual.end());
-  LabelledImages train =
-      with_labels(search.open(found->first), has_label_file ? ArrayFile(settings.train_labels) : file,
-                  has_label_file, words, "train_labels", settings.arrays);
+  LabelledImages train = with_labels(search.open(found->first),
+                                     has_label_file ? ArrayFile(settings.train_labels) : file,
+                                     has_label_file, words, "train_labels", settings.arrays);
   return {std::move(train), find_dev(settings, file, search.open(found->first))};
 }
 

@@ -39,8 +39,7 @@ struct Side {
 
 // Blank lines at a file's end do not count. Others do: dropping them could shift every later pair.
 void refuse_unequal_lengths(const Side& source, const Side& target) {
-  if (source.last_line_with_text <= target.lines &&
-      target.last_line_with_text <= source.lines) {
+  if (source.last_line_with_text <= target.lines && target.last_line_with_text <= source.lines) {
     return;
   }
   std::string hint;
@@ -48,9 +47,8 @@ void refuse_unequal_lengths(const Side& source, const Side& target) {
     hint = concat(" Both have ", source.lines_with_text,
                   " that are not blank; if the blank ones are only spacing, remove them.");
   }
-  refuse(target.reader.name(), " has ", target.lines, " lines but ",
-         source.reader.name(), " has ", source.lines,
-         "; a parallel corpus needs one line per pair.", hint);
+  refuse(target.reader.name(), " has ", target.lines, " lines but ", source.reader.name(), " has ",
+         source.lines, "; a parallel corpus needs one line per pair.", hint);
 }
 
 }  // namespace

@@ -50,7 +50,8 @@ LabelArray::LabelArray(InputArray array, const InputArray& images) : array_(std:
 LabelArray::Guess LabelArray::guess_kind() const {
   const int64_t columns = shape_.columns();
   const int64_t rows_per_read = std::max<int64_t>((1 << 20) / columns, 1);
-  Guess guess{.reason = describe() + (columns == 1 ? " has only whole numbers" : " has one-hot rows")};
+  Guess guess{.reason =
+                  describe() + (columns == 1 ? " has only whole numbers" : " has one-hot rows")};
   for (int64_t first = 0; first < shape_.rows(); first += rows_per_read) {
     const int64_t count = std::min(rows_per_read, shape_.rows() - first);
     const std::vector<double> values = read(first, count);
@@ -82,8 +83,9 @@ std::vector<int32_t> LabelArray::read_classes(int64_t first, int64_t count) cons
     const double label =
         columns == 1 ? own[0] : static_cast<double>(std::ranges::find(own, 1) - own.begin());
     if (label < 0 || label >= max_classes || label != std::floor(label)) {
-      array_.reject(concat("label ", first + row, " is ", label,
-                    ". Number the classes 0, 1, 2 and so on, or use --target_kind=regression"));
+      array_.reject(
+          concat("label ", first + row, " is ", label,
+                 ". Number the classes 0, 1, 2 and so on, or use --target_kind=regression"));
     }
     labels[row] = static_cast<int32_t>(label);
   }
@@ -114,7 +116,7 @@ std::vector<double> LabelArray::read(int64_t first, int64_t count) const {
   const auto bad = std::ranges::find_if(values, [](double one) { return !std::isfinite(one); });
   if (bad != values.end()) {
     array_.reject(concat("row ", first + (bad - values.begin()) / shape_.columns(), " has ", *bad,
-                  ", which is not finite. Fix it or leave the image out"));
+                         ", which is not finite. Fix it or leave the image out"));
   }
   return values;
 }

@@ -31,7 +31,7 @@ class LabelArray {
   std::vector<double> read(int64_t first, int64_t count) const;
 
   InputArray array_;
-  Shape shape_;                   ///< [images, columns]
+  Shape shape_;                    ///< [images, columns]
   std::vector<double> whole_row_;  ///< All labels, if the array has them in a single row
 };
 

@@ -38,7 +38,8 @@ std::vector<int64_t> LabelledImages::shape_of_image(std::span<const int64_t> giv
   if (stored.sizes().size() > 2) return {stored.sizes().begin() + 1, stored.sizes().end()};
   const int64_t side = std::llround(std::sqrt(stored.columns()));
   if (side * side == stored.columns()) return {side, side};
-  images_.reject(concat("it is ", stored, ", and its rows are not square images. Give their shape, ",
+  images_.reject(concat("it is ", stored,
+                        ", and its rows are not square images. Give their shape, ",
                         "as in --image_shape=32,32,3, or --image_shape=3,32,32 if the channels "
                         "come first"));
 }
@@ -75,8 +76,7 @@ void LabelledImages::for_each(TargetKind kind, const std::function<void(const Im
   for (int64_t first = 0; first < size(); first += rows) {
     const int64_t count = std::min(rows, size() - first);
     values.resize(count * each);
-    images_.read(first,
-                          as_array(values).reshaped(images_.shape().with_rows(count)));
+    images_.read(first, as_array(values).reshaped(images_.shape().with_rows(count)));
     std::vector<int32_t> labels(count);
     std::vector<float> targets(count * outputs);
     if (labels_ && outputs == 0) labels = labels_->read_classes(first, count);
@@ -85,7 +85,7 @@ void LabelledImages::for_each(TargetKind kind, const std::function<void(const Im
       const std::span pixels = std::span(values).subspan(row * each, each);
       if (!std::ranges::all_of(pixels, [](float pixel) { return std::isfinite(pixel); })) {
         images_.reject(concat("image ", first + row,
-                                    " has a value that is not finite. Fix it or leave it out"));
+                              " has a value that is not finite. Fix it or leave it out"));
       }
       const int64_t channels = features_.channels;
       for (int64_t at = 0; channels_first_ && at < each; ++at) {

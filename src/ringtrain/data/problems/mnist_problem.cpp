@@ -22,7 +22,8 @@ std::string normalized_name(const std::string& name) {
   if (name.starts_with('.')) return "";  // Such as the ._ files that macOS adds to archives
   std::string normalized = lower_case(name);
   std::erase_if(normalized, [](unsigned char letter) { return std::isalnum(letter) == 0; });
-  for (const std::string_view ending : {"gz", "bz2", "xz", "zst", "ubyte", "byte", "short", "int", "float", "double", "idx1", "idx2", "idx3", "idx4", "idx"}) {
+  for (const std::string_view ending : {"gz", "bz2", "xz", "zst", "ubyte", "byte", "short", "int",
+                                        "float", "double", "idx1", "idx2", "idx3", "idx4", "idx"}) {
     if (normalized.ends_with(ending)) normalized.resize(normalized.size() - ending.size());
   }
   return replaced(replaced(normalized, "testimages", "t10kimages"), "testlabels", "t10klabels");
@@ -51,7 +52,8 @@ std::vector<Path> find_files(const Path& folder, const NameTest& is_wanted) {
 }
 
 std::vector<Path> files_named_like(const Path& folder, const std::string& name) {
-  return find_files(folder, [&](const std::string& found) { return found == normalized_name(name); });
+  return find_files(folder,
+                    [&](const std::string& found) { return found == normalized_name(name); });
 }
 
 /// What precedes the usual names, as in emnist-digits-train-images-idx3-ubyte. It is empty if there
@@ -65,8 +67,9 @@ std::string prefix_in(const Path& folder) {
   const std::string first = normalized_name(found[0].filename());
   for (const Path& other : found) {
     if (normalized_name(other.filename()) == first) continue;
-    refuse(folder.string(), " has several data sets, such as ", found[0].filename().string(), " and ",
-           other.filename().string(), ". Give a folder with only one, or use --problem=image_hdf5 ",
+    refuse(folder.string(), " has several data sets, such as ", found[0].filename().string(),
+           " and ", other.filename().string(),
+           ". Give a folder with only one, or use --problem=image_hdf5 ",
            "with --train_images, --train_labels, --dev_images and --dev_labels.");
   }
   return first.substr(0, first.size() - ending.size());

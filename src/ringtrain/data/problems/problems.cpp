@@ -6,9 +6,9 @@
 #include "ringtrain/data/dataset.h"
 #include "ringtrain/data/problems/array_problem.h"
 #include "ringtrain/data/problems/mnist_problem.h"
+#include "ringtrain/data/problems/provenance.h"
 #include "ringtrain/data/problems/standard_problems.h"
 #include "ringtrain/data/problems/text_problems.h"
-#include "ringtrain/data/problems/provenance.h"
 #include "ringtrain/io/file_list.h"
 
 namespace ringtrain {
@@ -93,7 +93,8 @@ void generate_dataset(const std::string& problem, const DatagenSettings& setting
   const Path path = dataset_path(settings.data_dir, problem);
   DatasetWriter writer(path);
   definition.generate(settings, writer, log);
-  if (writer.shuffles()) log.info("shuffling ", counted(writer.size(SplitName::train), "training example"));
+  if (writer.shuffles())
+    log.info("shuffling ", counted(writer.size(SplitName::train), "training example"));
   writer.commit(describe_sources(definition, settings));
   log.info("wrote ", path.string(), ": ", grouped(writer.size(SplitName::train)), " training and ",
            counted(writer.size(SplitName::dev), "dev example"), ", ",

@@ -34,7 +34,8 @@ Json sources_of(const Problem& problem, const DatagenSettings& settings) {
   Json sources = Json::object();
   for (const auto& [flag, value] : settings.given()) {
     const bool only_fetches = flag == "download" || flag == "mirror";
-    if (!only_fetches && std::ranges::count(problem.flags, flag) > 0) sources[flag]["value"] = value;
+    if (!only_fetches && std::ranges::count(problem.flags, flag) > 0)
+      sources[flag]["value"] = value;
   }
   for (const auto& [flag, path] : settings.raw_files()) {
     if (sources.contains(flag)) sources[flag]["digest"] = digest_of(flag, path);
@@ -67,8 +68,9 @@ void warn_if_made_from_other_sources(const std::string& problem, const DatagenSe
       differences.push_back(concat("was made without --", flag));
     } else if (then[criterion] != now[criterion]) {
       differences.push_back(concat("was made from --", flag, '=', to_text(then["value"]),
-                                   then["value"] == now["value"] ? ", which has changed since"
-                                                                 : ", not " + to_text(now["value"])));
+                                   then["value"] == now["value"]
+                                       ? ", which has changed since"
+                                       : ", not " + to_text(now["value"])));
     }
   }
   if (differences.empty()) return;

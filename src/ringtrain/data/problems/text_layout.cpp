@@ -74,8 +74,8 @@ void warn_if_named_like_a_table(const Path& path, const Side& side, Log& log) {
   const std::string name = lower_case(path.filename().string()) + '.';
   const auto has = [&](const char* extension) { return name.find(extension) != std::string::npos; };
   const std::string advice =
-      has(".tsv.")    ? concat("To read one column, give --", side.name, "_column.")
-      : has(".csv.")  ? "ringtrain does not read CSV; convert it to JSONL."
+      has(".tsv.")   ? concat("To read one column, give --", side.name, "_column.")
+      : has(".csv.") ? "ringtrain does not read CSV; convert it to JSONL."
       : has(".json.") || has(".jsonl.")
           ? "Its first line is not one JSON object. `jq -c '.[]'` turns a JSON array into JSONL."
           : "";
@@ -168,8 +168,9 @@ std::vector<ParallelFiles> find_pairs(const std::string& split, const Path& sour
     const bool is_shared = equivalent(source_paths[at], target_paths[at], unreadable);
     const Side source{"source", settings.source, is_shared};
     const Side target{"target", settings.target, is_shared};
-    ParallelFiles& pair = found.emplace_back(ParallelFiles{lay_out(source_paths[at], source, settings, log),
-                                             lay_out(target_paths[at], target, settings, log)});
+    ParallelFiles& pair =
+        found.emplace_back(ParallelFiles{lay_out(source_paths[at], source, settings, log),
+                                         lay_out(target_paths[at], target, settings, log)});
     if (is_shared) {
       pair.sources.has_header |= pair.targets.has_header;
       pair.targets.has_header = pair.sources.has_header;

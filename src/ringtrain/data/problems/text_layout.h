@@ -14,9 +14,9 @@ struct TextFile {
   Path path;
   EncodingFlag encoding;
   InputFormat format = InputFormat::text;
-  std::string field;        ///< For JSONL. Dots lead into nested objects.
-  size_t column = 0;        ///< For TSV, from 0
-  size_t columns = 0;       ///< How many the first row has
+  std::string field;   ///< For JSONL. Dots lead into nested objects.
+  size_t column = 0;   ///< For TSV, from 0
+  size_t columns = 0;  ///< How many the first row has
   bool has_header = false;
 };
 

@@ -12,7 +12,8 @@ namespace {
 constexpr int64_t max_piece_tokens = 255;
 
 void generate_translation(const DatagenSettings& settings, DatasetWriter& writer, Log& log) {
-  const auto train = find_pairs("train", settings.train_source, settings.train_target, settings, log);
+  const auto train =
+      find_pairs("train", settings.train_source, settings.train_target, settings, log);
   const auto dev = find_pairs("dev", settings.dev_source, settings.dev_target, settings, log);
   write_translations(train, dev, {settings.vocab_size}, writer, log);
 }
@@ -86,7 +87,8 @@ Vocabulary learn_vocabulary(const TextSample& sample, VocabularySize size, Log& 
 void write_translations(std::span<const ParallelFiles> train, std::span<const ParallelFiles> dev,
                         VocabularySize size, DatasetWriter& writer, Log& log) {
   // Read the small dev files first, so that an error in them is reported at once.
-  for (const ParallelFiles& files : dev) for_each_pair(files, Pass::first, log, [](auto&, auto&) {});
+  for (const ParallelFiles& files : dev)
+    for_each_pair(files, Pass::first, log, [](auto&, auto&) {});
   TextSample sample;
   for (const ParallelFiles& files : train) {
     for_each_pair(files, Pass::first, log,
@@ -120,13 +122,15 @@ void add_in_pieces(DatasetWriter& writer, SplitName split, const std::vector<int
 
 Problem translation_problem() {
   return {"Translation, from your parallel text files",
-          {"vocab_size", "train_source", "train_target", "dev_source", "dev_target", "encoding", "input_format", "source_field", "target_field", "source_column", "target_column"},
+          {"vocab_size", "train_source", "train_target", "dev_source", "dev_target", "encoding",
+           "input_format", "source_field", "target_field", "source_column", "target_column"},
           generate_translation};
 }
 
 Problem language_model_problem() {
   return {"Language modelling, from your text file",
-          {"vocab_size", "train_text", "dev_text", "encoding", "input_format", "text_field", "text_column"},
+          {"vocab_size", "train_text", "dev_text", "encoding", "input_format", "text_field",
+           "text_column"},
           generate_language_model};
 }
 

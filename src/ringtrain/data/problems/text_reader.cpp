@@ -103,7 +103,8 @@ void TextReader::report(Log& log) const {
   }
   if (ragged_) {
     log.warn(name(), ": left out ",
-             ragged_.text("row", concat(" without the first row's ", file_.columns, " columns")), '.');
+             ragged_.text("row", concat(" without the first row's ", file_.columns, " columns")),
+             '.');
   }
   if (quoted_) {
     log.warn(name(), ": kept the quotation marks of ", quoted_.text("cell", " quoted as in CSV"),

@@ -36,7 +36,9 @@ class TextReader {
 
   // These are as in LineReader.
   std::optional<std::string> next();
-  bool line_continues() const { return field_ ? field_->line_continues() : lines_.line_continues(); }
+  bool line_continues() const {
+    return field_ ? field_->line_continues() : lines_.line_continues();
+  }
   int64_t line_number() const { return lines_.line_number(); }
   const std::string& name() const { return lines_.name(); }
 

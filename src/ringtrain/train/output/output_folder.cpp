@@ -73,8 +73,8 @@ void OutputFolder::describe_run(const std::function<void()>& write) {
   retry_failed_writes("writing run.json", write, [] {});
   is_described_ = true;
   // Whichever rank reports the abort also records it.
-  const Path claim = ask_first_rank(communicator_, "sharing the claim",
-                                    [&] { return claim_->path().string(); });
+  const Path claim =
+      ask_first_rank(communicator_, "sharing the claim", [&] { return claim_->path().string(); });
   communicator_.on_abort([claim](const std::string& reason) { record_failure(claim, reason); });
 }
 
@@ -128,9 +128,9 @@ void OutputFolder::save(int64_t step, const std::function<void(const Path&)>& wr
 void OutputFolder::retry_failed_writes(const std::string& label, const std::function<void()>& write,
                                        const std::function<void()>& assist) {
   // Waiting longer than the unsaved steps took would cost more than taking them again.
-  const double patience =
-      settings_.save_retry_secs ? static_cast<double>(*settings_.save_retry_secs)
-                                : std::clamp(since_save_.seconds(), 30.0, 600.0);
+  const double patience = settings_.save_retry_secs
+                              ? static_cast<double>(*settings_.save_retry_secs)
+                              : std::clamp(since_save_.seconds(), 30.0, 600.0);
   std::optional<Stopwatch> failing;
   for (bool again = true; again;) {
     std::exception_ptr failure;

@@ -49,8 +49,9 @@ HParams resolve_hparams(const TrainSettings& settings, Log& log) {
   apply_user_hparams(hparams, settings.hparams, settings.model, log);
   if (Schedule::needs_train_steps(hparams)) {
     if (settings.epochs) {
-      refuse("this learning_rate_schedule ends at --train_steps, so give that in place of "
-             "--epochs. Or use cosine_decay with learning_rate_decay_steps.");
+      refuse(
+          "this learning_rate_schedule ends at --train_steps, so give that in place of "
+          "--epochs. Or use cosine_decay with learning_rate_decay_steps.");
     }
     hparams.define({{"train_steps", settings.train_steps}});
   }
