@@ -4,6 +4,7 @@
 
 #include "ringtrain/core/random.h"
 #include "ringtrain/io/encoding.h"
+#include "ringtrain/nn/examples.h"
 #include "support/expect.h"
 
 namespace ringtrain {

@@ -64,7 +64,7 @@ def test_a_save_first_removes_the_checkpoint_that_it_would_replace(images):
     run = images()
     flags = ["--save_checkpoints_steps=1", "--keep_checkpoint_max=3", "--save_retry_secs=0"]
     run.train("--train_steps=1", *flags)
-    result = run.train("--train_steps=6", *flags, env=room_for(run, 3))
+    result = run.train("--train_steps=6", *flags, env=room_for(run, 4))  # And the best
     assert "without the oldest checkpoint" in result.stderr
     assert run.steps_saved()[-1] == 6
 

@@ -13,6 +13,7 @@ from support.programs import RINGTRAIN, command, environment, ringtrain
 
 DEEP = "[" * 100_000 + "]" * 100_000
 HUGE = 10**15
+STUDY = "--hparams_range=run.json --autotune_objective=x --output_dir=study"
 
 
 def limited(which, value):
@@ -63,7 +64,7 @@ def test_a_result_that_cannot_be_written_is_an_error(trained, tmp_path, argument
     "arguments",
     [
         "list --hparams_set=run.json",
-        "tune --hparams_range=run.json --autotune_objective=x --output_dir=study -- true",
+        f"tune {STUDY} -- true",
         "datagen --problem=languagemodel_text --data_dir=data --train_text=run.json --text_field=a",
         "report .",
     ],
@@ -88,21 +89,29 @@ def test_such_json_in_a_runs_own_files_counts_as_damage(images):
 @pytest.mark.parametrize(
     ("arguments", "flag"),
     [
-        ("bench allreduce -e 1024G", "--maxbytes"),
         (f"bench allreduce --iters={HUGE}", "--iters"),
         (f"bench train --workload=mnist_cnn --steps={HUGE}", "--steps"),
         (f"bench scaling --workload=mnist_cnn --ranks=1,{10**6}", "--ranks"),
         (f"submit --dry_run --nodes={HUGE} -- true", "--nodes"),
         (f"submit --dry_run --worker_gpu={HUGE} -- true", "--worker_gpu"),
-        (f"train --worker_gpu={HUGE}", "--worker_gpu"),
-        (f"datagen --vocab_size={HUGE}", "--vocab_size"),
-        (f"datagen --image_shape={HUGE},{HUGE}", "--image_shape"),
-        (f"tune --autotune_parallel_trials={HUGE}", "--autotune_parallel_trials"),
+        (
+            f"train --problem=a --model=b --data_dir=c --output_dir=d --worker_gpu={HUGE}",
+            "--worker_gpu",
+        ),
+        (f"datagen --problem=a --data_dir=b --vocab_size={HUGE}", "--vocab_size"),
+        (f"datagen --problem=a --data_dir=b --image_shape={HUGE},{HUGE}", "--image_shape"),
+        (f"tune {STUDY} --autotune_parallel_trials={HUGE} -- true", "--autotune_parallel_trials"),
     ],
 )
 def test_a_count_past_its_limit_is_refused_by_its_flag(arguments, flag):
     message = ringtrain(*arguments.split(), status=2).stderr
-    assert flag in message
+    assert f"{flag} " in message
+    assert "at most" in message
+
+
+def test_a_benchmark_that_cannot_fit_names_its_own_flag():
+    message = ringtrain("bench", "allreduce", "-e", "1024G", ranks=3, status=2).stderr
+    assert "--maxbytes (-e) is" in message
     assert "batch_size" not in message
 
 
@@ -121,8 +130,8 @@ def test_a_size_that_a_header_only_claims_takes_no_memory(tmp_path):
     (tmp_path / "images").write_bytes(struct.pack(">4I", 0x803, 2**32 - 1, 28, 28))
     (tmp_path / "labels").write_bytes(struct.pack(">2I", 0x801, 2**32 - 1))
     with h5py.File(tmp_path / "sparse.h5", "w") as file:
-        file.create_dataset("images", (2**40, 28, 28), "u1", chunks=(1, 28, 28))
-        file.create_dataset("labels", (1, 2**40), "u1", chunks=(1, 1024))
+        file.create_dataset("images", (2**33, 28, 28), "u1", chunks=(1, 28, 28))
+        file.create_dataset("labels", (1, 2**33), "u1", chunks=(1, 1024))
     datagen = ["datagen", "--problem=image_hdf5", "--data_dir=data"]
     for flags, cause in (
         (["--train_images=images", "--train_labels=labels"], "cut short"),

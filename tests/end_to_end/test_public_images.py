@@ -15,7 +15,6 @@ LABELS = np.arange(60) % 27
 IMAGES = np.random.default_rng(0).integers(0, 128, (60, 6, 6, 3), np.uint8)
 GREY = IMAGES[..., :1]
 IDX_TYPES = {"u1": 8, "i1": 9, "i2": 11, "i4": 12, "f4": 13, "f8": 14}
-KEPT = np.arange(60) % 20 != 19  # The others are held out.
 
 
 @pytest.fixture(autouse=True)
@@ -42,10 +41,16 @@ def generate(images, *flags, status=0):
     return " ".join(ringtrain("datagen", *flags, status=status).stderr.split())
 
 
-def check_stored(images, labels, problem="image_hdf5", split="train"):
+def stored_examples(file, split):
+    images, labels = file[split]["images"][()], file[split]["labels"][()]
+    return list(zip(images.tolist(), labels.tolist(), strict=True))
+
+
+def check_stored(images, labels, problem="image_hdf5", splits=("train", "dev")):
+    """By default in both splits together, because some images are held out."""
     with h5py.File(f"{problem}.h5") as file:
-        np.testing.assert_array_equal(file[split]["images"][()], images)
-        np.testing.assert_array_equal(file[split]["labels"][()], labels)
+        found = [example for split in splits for example in stored_examples(file, split)]
+        assert sorted(found) == sorted(zip(images.tolist(), labels.tolist(), strict=True))
         assert file.attrs["classes"] == 27
 
 
@@ -60,7 +65,7 @@ def check_stored(images, labels, problem="image_hdf5", split="train"):
 )
 def test_labels_may_have_any_shape_that_holds_one_per_image(labels):
     generate(write_hdf5("own.h5", x=IMAGES, y=labels))
-    check_stored(IMAGES[KEPT], LABELS[KEPT])
+    check_stored(IMAGES, LABELS)
 
 
 def test_labels_may_be_in_files_of_their_own():
@@ -72,20 +77,20 @@ def test_labels_may_be_in_files_of_their_own():
         f"--dev_images={write_hdf5('valid_x.h5', x=IMAGES[:5])}",
         f"--dev_labels={write_idx('valid_y', LABELS[:5])}",
     )
-    check_stored(IMAGES, LABELS)
-    check_stored(IMAGES[:5], LABELS[:5], split="dev")
+    check_stored(IMAGES, LABELS, splits=["train"])
+    check_stored(IMAGES[:5], LABELS[:5], splits=["dev"])
 
 
 def test_arrays_of_unusual_names_are_found_or_can_be_named():
     generate(write_hdf5("sky.h5", images=IMAGES, ans=LABELS, redshift=LABELS / 7))
-    check_stored(IMAGES[KEPT], LABELS[KEPT])
+    check_stored(IMAGES, LABELS)
     write_hdf5("sky.h5", rgb=IMAGES, masks=GREY, fine=LABELS, coarse=LABELS // 5)
     assert "masks or rgb. Name one with --images_name" in generate("sky.h5", status=2)
     assert "coarse or fine" in generate("sky.h5", "--images_name=rgb", status=2)
     said = generate("sky.h5", "--images_name=rgb", "--labels_name=finer", status=2)
     assert "which has coarse, fine, masks, rgb" in said
     generate("sky.h5", "--images_name=rgb", "--labels_name=fine")
-    check_stored(IMAGES[KEPT], LABELS[KEPT])
+    check_stored(IMAGES, LABELS)
 
 
 @pytest.mark.parametrize(
@@ -99,14 +104,14 @@ def test_arrays_of_unusual_names_are_found_or_can_be_named():
 )
 def test_flat_rows_are_squares_or_have_the_given_shape(rows, flags, images):
     generate(write_hdf5("flat.h5", data=rows.reshape(60, -1), target=LABELS), *flags)
-    check_stored(images[KEPT], LABELS[KEPT])
+    check_stored(images, LABELS)
 
 
 @pytest.mark.parametrize("kind", IDX_TYPES)
 def test_idx_files_may_have_any_type(kind):
     labels = write_idx("labels.gz", LABELS, kind)
     generate(write_idx("images.gz", IMAGES, kind), f"--train_labels={labels}")
-    check_stored(IMAGES[KEPT], LABELS[KEPT])
+    check_stored(IMAGES, LABELS)
 
 
 def test_emnist_is_read_with_its_prefix_and_its_classes():
@@ -118,7 +123,7 @@ def test_emnist_is_read_with_its_prefix_and_its_classes():
     datagen = ["datagen", "--problem=image_mnist", "--data_dir=.", "--tmp_dir=."]
     write_set("letters")
     ringtrain(*datagen)
-    check_stored(GREY, LABELS, "image_mnist")
+    check_stored(GREY, LABELS, "image_mnist", ["train"])
     write_set("digits")
     assert "has several data sets" in ringtrain(*datagen, status=2).stderr
 

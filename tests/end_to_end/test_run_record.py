@@ -16,7 +16,7 @@ def record_of(run):
 
 def report_of(run):
     page = run.folder.with_suffix(".html")
-    ringtrain("report", run.folder, f"--report_file={page}")
+    ringtrain("report", f"--report_file={page}", run.folder)
     return page.read_text()
 
 

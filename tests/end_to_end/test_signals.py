@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -90,4 +91,6 @@ def test_self_launched_ranks_do_not_outlive_a_kill_or_a_second_ctrl_c(images, na
             return process.poll() is not None
 
         wait_until(has_ended, "the command's end")
+    with suppress(ProcessLookupError):
+        os.kill(ranks[1], signal.SIGCONT)
     wait_until(lambda: not any(map(is_alive, ranks.values())), "the ranks' end", timeout=60)

@@ -150,7 +150,8 @@ def rank_processes(launcher):
     """The ids of the ranks below an mpirun of ours, or below the command that started it."""
     ranks = {}
     children = children_of(launcher.pid)
-    for child in children + [one for child in children for one in children_of(child)]:
+    grandchildren = [one for parent in children for one in children_of(parent)]
+    for child in children + grandchildren:
         for variable in Path(f"/proc/{child}/environ").read_bytes().split(b"\0"):
             if variable.startswith(b"OMPI_COMM_WORLD_RANK="):
                 ranks.setdefault(int(variable.split(b"=")[1]), child)
