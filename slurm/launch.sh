@@ -48,7 +48,7 @@ launch_resumable() {
   local start launcher='' signal='' terminated='' status=0 output_dir
   trap '_pass_on USR1' USR1
   trap '_pass_on USR2' USR2
-  trap 'terminated=yes; _pass_on TERM' TERM HUP INT
+  trap 'terminated=yes; _pass_on TERM' TERM HUP INT QUIT ALRM XCPU
   _prepare_launch
   output_dir=$(_output_dir_in "$@")
   if [[ $output_dir ]]; then rm -f -- "$output_dir/stopped"; fi

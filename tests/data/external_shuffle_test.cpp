@@ -49,6 +49,7 @@ double dependence_on_old_place(const std::vector<int64_t>& order) {
 TEST(ExternalShuffle, KeepsTheOrderOfFewRecords) {
   EXPECT_EQ(order_of(500, 500, 100), ascending(500));
   EXPECT_NE(order_of(501, 500, 100), ascending(501));
+  EXPECT_EQ(order_of(501, 500, 3000), order_of(501, 0, 1 << 30));
 }
 
 TEST(ExternalShuffle, GivesOneUniformOrderForAnySizeOfMemory) {
@@ -60,7 +61,7 @@ TEST(ExternalShuffle, GivesOneUniformOrderForAnySizeOfMemory) {
 }
 
 TEST(ExternalShuffle, ReportsAScratchFileThatCannotBeWritten) {
-  ExternalShuffle shuffle("/nonexistent/scratch", 0, 1);
+  ExternalShuffle shuffle("/nonexistent/scratch", 10, 1);
   EXPECT_THAT([&] { shuffle.add("a"); }, fails("shuffling in /nonexistent"));
 }
 

@@ -59,9 +59,20 @@ def test_return_beams_gives_all_hypotheses_best_first(translator, source):
     assert 0 >= float(cells[1]) > float(cells[3]) >= float(cells[5])
 
 
+@pytest.mark.parametrize(("line", "advice"), [('{"en": "one"}', "jq -r"), ("one\teins", "cut -f")])
+def test_decode_and_bleu_warn_of_a_file_that_is_not_plain_text(translator, source, line, advice):
+    source.write_text(f"{line}\n")
+    assert advice in decode(translator.folder, source).stderr
+    assert advice in ringtrain("bleu", f"--translation={source}", f"--reference={source}").stderr
+
+
 def test_max_input_size_cuts_the_input(translator, source):
-    source.write_text("two " * 5000)
-    assert decode(translator.folder, source, "--decode_hparams=max_input_size=2").stdout == "zwei\n"
+    source.write_text(f"{'one two ' * 5}\n{'one two ' * 5}{'five ' * 5000}\n")
+    assert "line 2 of the input has" in decode(translator.folder, source, status=2).stderr
+    cut = decode(translator.folder, source, "--decode_hparams=max_input_size=9").stdout
+    short, long = cut.splitlines()
+    assert short == long
+    assert short.startswith("eins zwei")
 
 
 def test_a_file_appears_whole_however_its_input_was_saved(translator, source, tmp_path):

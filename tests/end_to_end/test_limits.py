@@ -109,6 +109,11 @@ def test_a_count_past_its_limit_is_refused_by_its_flag(arguments, flag):
     assert "at most" in message
 
 
+def test_a_global_batch_past_the_limit_is_refused(images):
+    message = images().train(hparams="global_batch_size=2000000000", status=2).stderr
+    assert "global_batch_size is 2,000,000,000" in message
+
+
 def test_a_benchmark_that_cannot_fit_names_its_own_flag():
     message = ringtrain("bench", "allreduce", "-e", "1024G", ranks=3, status=2).stderr
     assert "--maxbytes (-e) is" in message

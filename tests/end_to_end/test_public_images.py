@@ -84,6 +84,12 @@ def test_labels_may_be_in_files_of_their_own():
 def test_arrays_of_unusual_names_are_found_or_can_be_named():
     generate(write_hdf5("sky.h5", images=IMAGES, ans=LABELS, redshift=LABELS / 7))
     check_stored(IMAGES, LABELS)
+    write_hdf5("sky.h5", images=IMAGES, kind=LABELS / 1, fold=LABELS % 5)
+    assert "fold or kind. Name one with --labels_name" in generate("sky.h5", status=2)
+    generate(
+        write_hdf5("sky.h5", Xtrain=IMAGES, Ytrain=LABELS, testImages=IMAGES[:5], ytest=LABELS[:5])
+    )
+    check_stored(IMAGES[:5], LABELS[:5], splits=["dev"])
     write_hdf5("sky.h5", rgb=IMAGES, masks=GREY, fine=LABELS, coarse=LABELS // 5)
     assert "masks or rgb. Name one with --images_name" in generate("sky.h5", status=2)
     assert "coarse or fine" in generate("sky.h5", "--images_name=rgb", status=2)

@@ -42,6 +42,16 @@ def test_the_settings_of_earlier_steps_are_kept(images):
     assert "run, up to step 6" in report_of(run)
 
 
+def test_hyperparameters_that_a_later_release_adds_are_no_change(images):
+    run = images()
+    run.train("--train_steps=2")
+    record = record_of(run)
+    del record["hparams"]["learning_rate_decay_staircase"]
+    (run.folder / "run.json").write_text(json.dumps(record))
+    run.train("--train_steps=4")
+    assert "earlier_settings" not in record_of(run)
+
+
 def test_a_failure_is_reported_with_its_reason_until_the_run_recovers(images):
     run = images()
     run.train("--train_steps=2")

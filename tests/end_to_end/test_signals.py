@@ -67,6 +67,7 @@ def test_self_launched_ranks_get_all_the_time_that_they_need(images, name, send)
             process.wait(2)  # mpirun would have killed its ranks by now.
         os.kill(slow, signal.SIGCONT)
         assert process.wait(120) == 75, stopped.log()
+    assert stopped.log().endswith("Run the same command to resume.\n")
     assert stopped.steps_saved() == [stopped.metrics("train")[-1]["step"]]
     assert (stopped.folder / "stopped").read_text() == f"{name}\n"
 

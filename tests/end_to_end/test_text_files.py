@@ -1,5 +1,6 @@
 """Corpora as people keep them: JSONL, tables, and many files."""
 
+import csv
 import gzip
 import json
 
@@ -81,6 +82,8 @@ def test_the_lines_of_a_json_document_are_examples(plain_lines):
     [
         ([], "{0}\t{1}".format, []),
         ([], "9\t{1}\t{0}\tCC-BY".format, ["--source_column=3", "--target_column=2"]),
+        ([], "{1}\t{0}".format, ["--source_column=2"]),
+        (["de\ten"], "{1}\t{0}".format, ["--target_column=de"]),
         (["de\ten"], "{1}\t{0}".format, ["--source_column=en", "--target_column=de"]),
         ([], lambda *pair: json.dumps(dict(zip(("source", "target"), pair, strict=True))), []),
         (
@@ -92,7 +95,38 @@ def test_the_lines_of_a_json_document_are_examples(plain_lines):
 )
 def test_pairs_in_one_file_give_the_same_as_two_files(plain_pairs, header, row, flags):
     file = write("pairs", header + [row(*pair) for pair in PAIRS], "\r\n", "utf-16")
-    assert pairs_from(file, f"./{file}", *flags)[0] == plain_pairs
+    fingerprint, said = pairs_from(file, f"./{file}", *flags)
+    assert fingerprint == plain_pairs
+    assert "warning" not in said
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("name", ["pairs.csv", "pairs.tsv"])
+def test_a_table_as_pandas_saves_it_is_never_misread(plain_pairs, name, quoting):
+    with open(name, "w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file, delimiter="," if "csv" in name else "\t", quoting=quoting)
+        table.writerow(["", "en", "de"])
+        for row, (en, de) in enumerate(PAIRS):
+            table.writerow([row, en, de.replace(" ", "\n" if row % 2 else "\t", 1)])
+    flags = ["--source_column=en", "--target_column=de"]
+    if "tsv" in name:
+        assert "--input_format=quoted_tsv" in pairs_from(name, name, *flags, status=2)[1]
+        flags.append("--input_format=quoted_tsv")
+    assert "The first row is: | en | de" in pairs_from(name, name, *flags[2:], status=2)[1]
+    assert pairs_from(name, name, *flags)[0] == plain_pairs
+
+
+def test_quotation_marks_in_unquoted_tsv_are_text():
+    sources = ['"Yes," she said.', '"It was', '"Hi"', '"Say ""cheese"""']
+    plain = pairs_from(write("en", sources), write("de", TARGETS[:4]))[0]
+    file = write("pairs", map("{}\t{}".format, sources, TARGETS))
+    assert "pairs, line 4: a cell seems to be quoted" in pairs_from(file, file, status=2)[1]
+    assert pairs_from(file, file, "--input_format=tsv")[0] == plain
+
+
+def test_a_header_that_is_read_as_a_pair_gets_a_warning():
+    file = write("pairs", ["source\ttarget", *map("\t".join, PAIRS)])
+    assert "If it is a header, give --source_column=source" in pairs_from(file, file)[1]
 
 
 def test_a_row_with_a_stray_tab_is_left_out_and_reported(plain_pairs):
@@ -109,6 +143,8 @@ def test_a_row_with_a_stray_tab_is_left_out_and_reported(plain_pairs):
         (['{"text": "a"}', '{"text": "b'], [], "cannot read rows, line 2 as JSON"),
         (['{"text": "a"}', '{"text": 3}'], [], "rows, line 2: there is no text in the field"),
         (['{"body": "a"}'], ["--text_field=text"], "the fields with text are: body"),
+        (['a,"b', "c"], ["--input_format=csv"], "line 1: a quotation mark opens a cell"),
+        (["a\tb"], ["--text_field=a"], "Choose its text with --text_column"),
         (["a\tb"], ["--text_column=3"], "has no column 3"),
         (["a\tb"], ["--text_column=0"], "has no column 0"),
         (["a\tb"], ["--text_column=1", "--input_format=jsonl"], "does not fit"),
@@ -123,7 +159,7 @@ def test_rows_that_cannot_be_read_are_refused_with_the_place(lines, flags, cause
     [
         ("rows", lambda text: json.dumps({"body": text}), "Give --text_field"),
         ("rows.tsv", "1\t{}".format, "give --text_column"),
-        ("rows.csv", "1,{}".format, "does not read CSV"),
+        ("rows.csv", "1,{}".format, "give --text_column"),
         ("code", "    {}".format, "dropped the indentation of 50 lines"),
     ],
 )
@@ -150,6 +186,19 @@ def test_several_files_give_the_same_as_one(plain_lines, plain_pairs, tmp_path):
     assert pairs_from("en-*", "de")[0] == plain_pairs
     assert "names 2 files but" in pairs_from("en-*", "de/0.gz", status=2)[1]
     assert "de/2.gz, which does not exist" in lines_from("de/0.gz,de/2.gz", status=2)[1]
+
+
+def test_shards_may_be_empty_but_not_of_different_formats(plain_lines):
+    rows = [json.dumps({"text": text}) for text in TARGETS]
+    files = ",".join([write("empty", []), write("whole", rows)])
+    assert lines_from(files, "--text_field=text")[0] == plain_lines
+    said = lines_from(f"{files},{write('cut', [rows[0][9:], *rows])}", status=2)[1]
+    assert "whole looks like jsonl, but cut looks like text" in said
+
+
+def test_a_dev_file_among_the_training_files_gets_a_warning():
+    files = ",".join([write("a", TARGETS), write("b", SOURCES)])
+    assert "--train_text also names the dev file b" in lines_from(files, "--dev_text=b")[1]
 
 
 def test_a_repeated_flag_keeps_its_last_file_and_says_so(plain_lines):

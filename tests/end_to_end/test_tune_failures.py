@@ -48,6 +48,14 @@ def test_a_run_of_unexplained_failures_stops_the_study_only_once(tmp_path):
     assert states(tmp_path / "study") == ["completed"] + ["failed"] * 5 + ["completed"] * 2
 
 
+def test_trials_that_are_killed_every_time_are_retried_only_once(tmp_path):
+    script = "if [ $id -gt 1 ] && [ $id -lt 5 ]; then kill -9 $$; fi; report $x"
+    arguments = script_study(tmp_path, script, "--autotune_max_trials=6")
+    assert "3 trials in a row failed" in ringtrain(*arguments, status=1).stderr
+    ringtrain(*arguments)
+    assert states(tmp_path / "study") == ["completed"] + ["failed"] * 3 + ["completed"] * 2
+
+
 def test_trials_that_fail_by_their_values_neither_stop_the_study_nor_run_again(tmp_path):
     script = f"echo $id >>{tmp_path}/ran; if [ $id = 1 ]; then report 1; else report nan; fi"
     arguments = script_study(tmp_path, script, "--autotune_max_trials=8")

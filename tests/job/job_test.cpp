@@ -5,6 +5,7 @@
 #include <list>
 #include <map>
 #include <numeric>
+#include <thread>
 
 #include "ringtrain/job/cores.h"
 #include "ringtrain/job/launcher.h"
@@ -147,7 +148,9 @@ TEST(StopSignalsDeathTest, ASecondCtrlCKills) {
   const auto press_twice = [] {
     const StopSignals signals;
     std::raise(SIGINT);
+    std::raise(SIGINT);  // As `timeout` sends it
     std::fputs("survived one", stderr);
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));
     std::raise(SIGINT);
   };
   EXPECT_EXIT(press_twice(), testing::KilledBySignal(SIGINT), "survived one");

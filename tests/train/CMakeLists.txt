@@ -1,1 +1,3 @@
-ringtrain_add_gtest(train_tests SOURCES checkpoint_test.cpp timeline_test.cpp trainer_test.cpp LIBRARIES ringtrain)
+ringtrain_add_gtest(train_tests
+  SOURCES checkpoint_test.cpp output_folder_test.cpp timeline_test.cpp trainer_test.cpp
+  LIBRARIES ringtrain)

@@ -29,7 +29,8 @@ void add_selection_flags(Flags& flags, const std::string& side, TextSelection& s
       .by_default(side == "text" ? side : side + ", or else text");
   flags
       .add(side + "_column", selection.column,
-           concat("TSV column of the ", side, ": a number from 1, or a name in the header row"))
+           concat("TSV or CSV column of the ", side,
+                  ": a number from 1, or a name in the header row"))
       .by_default(default_column);
 }
 
@@ -39,7 +40,7 @@ void add_text_flags(Flags& flags, DatagenSettings& settings) {
   add_file("train_source", settings.train_source,
            "For translate_text: source sentences to train on, one per line");
   add_file("train_target", settings.train_target,
-           "For translate_text: translations of --train_source, or the same TSV or JSONL file");
+           "For translate_text: translations of --train_source, or the same table or JSONL file");
   add_file("dev_source", settings.dev_source,
            "For translate_text: source sentences to evaluate on");
   add_file("dev_target", settings.dev_target, "For translate_text: translations of --dev_source");
@@ -51,13 +52,11 @@ void add_text_flags(Flags& flags, DatagenSettings& settings) {
            "Number of subword tokens in the vocabulary")
       .by_default("8192, or the size in the problem's name");
   add_encoding_flag(flags, settings.encoding);
-  flags.add_choice<std::optional<InputFormat>>(
-      "input_format", settings.input_format,
-      {{"auto", std::nullopt},
-       {"text", InputFormat::text},
-       {"jsonl", InputFormat::jsonl},
-       {"tsv", InputFormat::tsv}},
-      "Format of the files; auto decides from each first line");
+  std::vector<std::pair<std::string, std::optional<InputFormat>>> formats{{"auto", std::nullopt}};
+  for (const char* name : input_format_names)
+    formats.emplace_back(name, static_cast<InputFormat>(formats.size() - 1));
+  flags.add_choice("input_format", settings.input_format, formats,
+                   "Format of the files; auto decides from each first line");
   add_selection_flags(flags, "text", settings.text, "1");
   add_selection_flags(flags, "source", settings.source, "1");
   add_selection_flags(flags, "target", settings.target, "2, if both sides are in one file");

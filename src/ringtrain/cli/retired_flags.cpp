@@ -50,6 +50,9 @@ constexpr std::array retired{
     Retired{"source translations_dir event_dir tag_suffix report_zero",
             "Score each file with --translation and --reference."},
     Retired{"gpu_automatic_mixed_precision", "Use --precision=bf16."},
+    Retired{"decode_beam_size decode_alpha decode_batch_size decode_extra_length "
+            "decode_return_beams decode_max_input_size",
+            "Give it in --decode_hparams, as in --decode_hparams=beam_size=4,alpha=0.6."},
     Retired{"keep_timestamp", "Use `touch -r CHECKPOINT OUTPUT` afterwards."},
     Retired{"decode_reference", "Score the output with 'ringtrain bleu --reference'."},
     Retired{"decode_hparams decode_from_file decode_to_file", "Give it to 'ringtrain decode'."},

@@ -63,7 +63,7 @@ int train_command(const Arguments& arguments) {
         communicator.together("reading the set", [&] { register_if_file(settings.hparams_set); });
         const std::optional<Measurement> result = train(settings, communicator, signals);
         if (result && communicator.rank() == 0) std::cout << result->text() << '\n';
-        return result ? exit_done : exit_stopped;
+        return result ? exit_done : signals.exit_code_after_stop();
       });
 }
 

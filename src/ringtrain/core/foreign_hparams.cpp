@@ -35,7 +35,7 @@ std::string without_foreign_hparams(std::string_view assignments, const HParams&
       log.warn("tensor2tensor's ", name, " has no effect here. ", row->advice);
     } else if (std::ranges::none_of(split(row->accepted, '|'),
                                     std::bind_front(is_same_value, value))) {
-      refuse("tensor2tensor's ", name, '=', value, " is not supported. ", row->advice);
+      refuse("tensor2tensor's ", name, '=', value, " is not supported here. ", row->advice);
     }
   }
   return join(kept, ",");

@@ -2,6 +2,7 @@
 
 #include <fstream>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,7 @@ namespace ringtrain {
 /// uniform shuffle, and the same one for any size of memory.
 class ExternalShuffle {
  public:
-  /// Up to `max_in_order` records are only held in memory, and come back in their order.
+  /// Up to `max_in_order` records come back in their order.
   ExternalShuffle(Path scratch, int64_t max_in_order, size_t memory_bytes = size_t{64} << 20);
 
   void add(std::string record);
@@ -30,15 +31,24 @@ class ExternalShuffle {
     uint64_t key;
     std::string record;
   };
+  /// It precedes each record in the file.
+  struct Header {
+    uint64_t key;
+    uint64_t bytes;
+  };
   /// A part of the scratch file, and what has been read ahead from it.
   struct Run {
     int64_t next = 0;
     int64_t end = 0;
+    bool is_sorted = false;  ///< Not if it was written before the count passed `max_in_order`
     std::string buffer;
     size_t used = 0;
   };
 
-  void write_run();
+  void append_run();
+  void write_held(int64_t offset);
+  void merge(const std::function<void(std::string_view)>& use);
+  std::optional<Header> read_header(Run& run);
   std::string_view read(Run& run, size_t bytes);
   void check_file() const;
 

@@ -7,6 +7,7 @@
 
 #include "ringtrain/core/error.h"
 #include "ringtrain/io/line_reader.h"
+#include "ringtrain/io/plain_text.h"
 #include "ringtrain/io/unicode.h"
 
 namespace ringtrain {
@@ -29,7 +30,7 @@ void warn_of_unsuitable_tokenizer(const ScriptCounts& scripts, Log& log) {
   if (suitable == BleuTokenizer::v13a) return;
   log.warn("the references are ",
            suitable == BleuTokenizer::zh ? "Chinese" : "in a script without spaces between words",
-           ", in which the tokenizer 13a takes whole phrases for words. The score is far too low. ",
+           ", in which the tokenizer 13a takes whole phrases for words. The score means little. ",
            "Give --tokenize=", bleu_tokenizer_names.at(static_cast<size_t>(suitable)), '.');
 }
 
@@ -113,13 +114,16 @@ BleuCounts count_bleu(const BleuSettings& settings, Log& log) {
     std::map<std::string, int32_t> numbers;
     std::vector<std::vector<int32_t>> sentences(files.size());
     for (size_t index = 0; index < files.size(); ++index) {
-      const auto line = files[index].next_whole(max_line_bytes);
+      auto line = files[index].next_whole(max_line_bytes);
       if (!line) continue;
       more = true;
       ++lines[index];
       if (!line->empty()) lengths[index] = lines[index];
       if (first_not_nfc[index] == 0 && !is_nfc(*line)) first_not_nfc[index] = lines[index];
       if (index > 0) scripts.add(*line);
+      warn_unless_plain_text(files[index], *line, log);
+      // sacreBLEU keeps this space, and its `intl` then splits off a sign that follows.
+      if (tokenizer == BleuTokenizer::intl && files[index].began_with_space()) line->insert(0, " ");
       for (const std::string& word :
            split_for_bleu(settings.lowercase ? unicode_lower_case(*line) : *line, tokenizer)) {
         sentences[index].push_back(numbers.try_emplace(word, numbers.size()).first->second);

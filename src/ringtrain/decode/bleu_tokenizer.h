@@ -13,7 +13,7 @@ enum class BleuTokenizer : uint8_t { v13a, zh, intl, characters, none };
 inline constexpr std::array<std::string_view, 5> bleu_tokenizer_names{"13a", "zh", "intl", "char",
                                                                       "none"};
 
-/// Takes a line with single spaces, and none at its ends.
+/// Takes a line with single spaces, and none at its end.
 std::vector<std::string> split_for_bleu(std::string line, BleuTokenizer tokenizer);
 
 /// Counts letters by script, to tell whether spaces separate a text's words.

@@ -48,8 +48,9 @@ std::optional<ArchiveReader::Entry> ArchiveReader::next_entry() {
   archive_entry* entry = nullptr;
   const int status = archive_read_next_header(archive_.get(), &entry);
   // The checksum comes after the padding that follows an archive's last entry.
-  while (status == ARCHIVE_EOF && read_block() > 0) {
-  }
+  constexpr int max_padding_blocks = 64;  // A file of zeros is all padding, and may be endless.
+  for (int left = max_padding_blocks; status == ARCHIVE_EOF && left > 0 && read_block() > 0;)
+    --left;
   // ARCHIVE_WARN is about metadata, such as a name that the locale cannot represent.
   check(status == ARCHIVE_OK || status == ARCHIVE_WARN || status == ARCHIVE_EOF);
   if (status == ARCHIVE_EOF) return std::nullopt;

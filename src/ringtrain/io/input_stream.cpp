@@ -18,10 +18,9 @@ size_t InputStream::read(std::span<uint8_t> buffer) {
   // libarchive's zip reader is no help here, because it also claims text that starts with "PK00".
   const std::string_view bytes(reinterpret_cast<const char*>(buffer.data()), count);
   if (std::exchange(is_at_start_, false) && bytes.starts_with("PK\3\4")) {
-    refuse(
-        name(),
-        " is an archive (ZIP) or an Office document. Unpack it, or save it as plain text, and give "
-        "that file.");
+    refuse(name(),
+           " is an archive (ZIP), as Office documents and NumPy's .npz files are. Unpack it, or "
+           "save its text as plain text or its arrays as HDF5.");
   }
   checksum_.add(buffer.data(), count);
   return count;

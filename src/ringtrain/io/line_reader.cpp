@@ -75,6 +75,8 @@ std::optional<std::string> LineReader::next() {
   if (!std::exchange(line_continues_, false)) ++line_number_;
 
   indentation_ = 0;
+  had_tab_ = false;
+  bool after_tab = false;
   std::string line;
   bool after_space = false;
   bool after_return = false;
@@ -89,6 +91,7 @@ std::optional<std::string> LineReader::next() {
       has_ended = ends_line(character);
       if (line.empty() && character != byte_order_mark) indentation_ += character == '\t' ? 2 : 1;
       after_space |= !line.empty() && character != byte_order_mark;
+      after_tab |= !line.empty() && character == '\t';
       after_return |= !line.empty() && character == '\r';
       continue;
     }
@@ -98,6 +101,7 @@ std::optional<std::string> LineReader::next() {
       break;
     }
     if (std::exchange(after_return, false)) note_stray_return();
+    had_tab_ = after_tab;
     if (std::exchange(after_space, false)) line += ' ';
     while (next_ < end) line += text_[next_++];
   }
@@ -107,10 +111,12 @@ std::optional<std::string> LineReader::next() {
 
 std::optional<std::string> LineReader::next_whole(size_t max_bytes) {
   std::optional<std::string> line = next();
+  const int64_t indentation = indentation_;
   while (line && line_continues() && line->size() <= max_bytes) {
     if (was_cut_at_space_) *line += ' ';
     *line += next().value_or("");
   }
+  indentation_ = indentation;
   if (line && line->size() > max_bytes) refuse_long_line(max_bytes);
   return line;
 }

@@ -39,6 +39,8 @@ class LineReader {
   [[noreturn]] void refuse_long_line(size_t max_bytes = max_line_bytes) const;
   /// Whether the last line began with a tab or with several spaces.
   bool was_indented() const { return indentation_ > 1; }
+  bool began_with_space() const { return indentation_ > 0; }
+  bool had_tab_between_words() const { return had_tab_; }
   /// Whether the last result is part of a line that continues.
   bool line_continues() const { return line_continues_; }
   /// The line number of the last result, counted from 1.
@@ -65,6 +67,7 @@ class LineReader {
   size_t next_ = 0;
   bool returns_end_lines_ = false;
   int64_t indentation_ = 0;
+  bool had_tab_ = false;
   bool line_continues_ = false;
   bool was_cut_at_space_ = false;
   int64_t line_number_ = 0;

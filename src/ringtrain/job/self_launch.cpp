@@ -79,7 +79,9 @@ int supervise_under_mpirun(int64_t ranks, const Arguments& command, const StopSi
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
+  const bool has_stopped = lseek(relay, 0, SEEK_END) > relayed_name_bytes;
   close(relay);
+  if (status == 0 && has_stopped) return exit_stopped;
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 

@@ -13,11 +13,25 @@ namespace ringtrain {
 namespace {
 
 std::atomic<int> first_signal = 0;
-static_assert(std::atomic<int>::is_always_lock_free, "a signal handler may take no lock");
+std::atomic<int64_t> first_key_millisecond = -1;
+static_assert(std::atomic<int64_t>::is_always_lock_free, "a signal handler may take no lock");
 
 void note_signal(int number) {
   int none = 0;
   first_signal.compare_exchange_strong(none, number);
+}
+
+// Only a key is fatal the second time: Slurm and mpirun may each deliver the same warning. One that
+// comes at once is no second press either, because `timeout` signals a process and then its group.
+void note_key(int number) {
+  note_signal(number);
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  const int64_t now = time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
+  int64_t first = -1;
+  if (first_key_millisecond.compare_exchange_strong(first, now) || now - first < 250) return;
+  std::signal(number, SIG_DFL);
+  std::raise(number);
 }
 
 // Unlike SIG_IGN, a handler is not inherited by the programs that this one starts.
@@ -33,21 +47,21 @@ bool is_ignored(int number) {
 
 StopSignals::StopSignals() {
   first_signal = 0;
+  first_key_millisecond = -1;
   for (const auto& [number, name] : stop_signals) {
     if (number == SIGHUP && is_ignored(number)) continue;  // Under nohup the run must continue.
-    // Only a key is fatal the second time: Slurm and mpirun may each deliver the same warning.
-    install(number, note_signal, number == SIGINT || number == SIGQUIT ? SA_RESETHAND : 0);
+    install(number, number == SIGINT || number == SIGQUIT ? note_key : note_signal);
   }
-  for (const int number : {SIGPIPE, SIGXFSZ}) install(number, do_nothing, 0);
+  for (const int number : {SIGPIPE, SIGXFSZ}) install(number, do_nothing);
   if (const auto relay = environment(signal_relay_variable)) {
-    relay_ = open(relay->c_str(), O_RDONLY | O_CLOEXEC);
+    relay_ = open(relay->c_str(), O_RDWR | O_CLOEXEC);
   }
 }
 
-void StopSignals::install(int number, void (*handler)(int), int flags) {
+void StopSignals::install(int number, void (*handler)(int)) {
   struct sigaction action{};
   action.sa_handler = handler;
-  action.sa_flags = SA_RESTART | flags;
+  action.sa_flags = SA_RESTART;
   sigemptyset(&action.sa_mask);
   sigaction(number, &action, &handlers_before_.emplace_back(number, action).second);
   // A launcher may hand down a mask that blocks the signal.
@@ -63,8 +77,12 @@ StopSignals::~StopSignals() {
   for (const auto& [number, action] : handlers_before_) sigaction(number, &action, nullptr);
 }
 
+ExitCode StopSignals::exit_code_after_stop() const {
+  return relay_ >= 0 && pwrite(relay_, "!", 1, relayed_name_bytes) == 1 ? exit_done : exit_stopped;
+}
+
 std::optional<std::string_view> StopSignals::received() const {
-  std::array<char, 16> relayed{};
+  std::array<char, relayed_name_bytes> relayed{};
   const bool was_relayed = relay_ >= 0 && pread(relay_, relayed.data(), relayed.size() - 1, 0) > 0;
   for (const auto& [number, name] : stop_signals) {
     if (number == first_signal || (was_relayed && name == relayed.data())) return name;

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "ringtrain/core/error.h"
+
 namespace ringtrain {
 
 struct NamedSignal {
@@ -25,8 +27,10 @@ inline constexpr std::array<NamedSignal, 8> stop_signals{{{SIGTERM, "SIGTERM"},
                                                           {SIGUSR1, "SIGUSR1"},
                                                           {SIGUSR2, "SIGUSR2"}}};
 
-/// Names a file in which the process that started the ranks writes the signal that it received.
+/// Names a file in which the process that started the ranks writes the signal that it received. A
+/// rank that has stopped writes a byte after the space for that name.
 inline constexpr const char* signal_relay_variable = "RINGTRAIN_SIGNAL_RELAY";
+inline constexpr int relayed_name_bytes = 16;
 
 /// While this object exists, the stop signals ask the process to stop instead of ending it. A
 /// second Ctrl-C or Ctrl-\ ends it at once. A closed pipe or the limit on a file's size only makes
@@ -40,9 +44,12 @@ class StopSignals {
 
   /// The name of the first signal that arrived, such as "SIGUSR1". It is cheap to call.
   std::optional<std::string_view> received() const;
+  /// mpirun reports any exit code but 0 as an abort. So where there is a relay, this tells it of
+  /// the stop and gives 0. Otherwise it gives exit_stopped.
+  ExitCode exit_code_after_stop() const;
 
  private:
-  void install(int number, void (*handler)(int), int flags);
+  void install(int number, void (*handler)(int));
 
   std::vector<std::pair<int, struct sigaction>> handlers_before_;
   int relay_ = -1;

@@ -38,7 +38,7 @@ constexpr auto transformer_table = std::to_array<ForeignHParams>({
      "scheduled_sampling_num_passes split_targets_max_chunks split_targets_strided_training "
      "optimizer_adafactor_beta2 learning_rate_cosine_cycle_steps learning_rate_minimum",
      "*", "It belongs to a feature that this run does not use."},
-    {"eval_drop_long_sequences", "*", "Evaluation leaves out the examples that exceed max_length."},
+    {"eval_drop_long_sequences", "*", "Evaluation never leaves out long examples."},
 
     // The architecture.
     {"shared_embedding_and_softmax_weights", "true",
@@ -85,9 +85,9 @@ constexpr auto transformer_table = std::to_array<ForeignHParams>({
     {"prepend_mode", "none",
      "Join each source and its target into one line, for languagemodel_text."},
     {"eval_run_autoregressive", "false", "Use 'ringtrain decode' and 'ringtrain bleu'."},
-    {"sampling_method", "argmax", "Give it to 'ringtrain decode' in --decode_hparams."},
-    {"sampling_temp", "1", "Give it to 'ringtrain decode' in --decode_hparams."},
-    {"sampling_keep_top_k", "-1", "Give it to 'ringtrain decode' in --decode_hparams."},
+    {"sampling_method", "argmax", "Move it from --hparams to --decode_hparams."},
+    {"sampling_temp", "1", "Move it from --hparams to --decode_hparams."},
+    {"sampling_keep_top_k", "-1", "Move it from --hparams to --decode_hparams."},
 });
 
 std::string our_optimizer(const std::string& name) {

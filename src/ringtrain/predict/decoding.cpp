@@ -27,7 +27,7 @@ void decode(const FoundCheckpoint& checkpoint, const DecodeSettings& settings,
   if (text == nullptr) {
     if (!settings.encoding.empty()) log.warn("--encoding has no effect on images.");
     predict_images(*model.replica, std::get<ImageFeatures>(features), settings, search.batch_size,
-                   output, communicator);
+                   output, communicator, log);
   } else {
     predict_text(*model.replica, checkpoint, search, settings, output, communicator, log);
   }

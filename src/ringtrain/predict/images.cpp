@@ -45,7 +45,8 @@ std::vector<std::string> predict_batch(Replica& replica, const ImageExamples& im
 
 // Every rank reads the whole file, which costs little next to the model, and takes every nth batch.
 void predict_images(Replica& replica, const ImageFeatures& features, const DecodeSettings& settings,
-                    int64_t batch_size, PredictionOutput& output, Communicator& communicator) {
+                    int64_t batch_size, PredictionOutput& output, Communicator& communicator,
+                    Log& log) {
   std::vector<std::string> own;
   communicator.together("classifying the images", [&] {
     if (settings.from_file.empty()) {
@@ -53,7 +54,7 @@ void predict_images(Replica& replica, const ImageFeatures& features, const Decod
     }
     RunningTotals totals(replica.backend());
     int64_t batch = 0;
-    read_image_file(settings.from_file, settings.arrays, features, batch_size,
+    read_image_file(settings.from_file, settings.arrays, features, batch_size, log,
                     [&](const ImageExamples& images) {
                       communicator.keep_alive();
                       if (batch++ % communicator.size() != communicator.rank()) return;

@@ -8,6 +8,7 @@ namespace ringtrain {
 
 /// Writes the predicted class of each image in an HDF5 or IDX file. The ranks share the batches.
 void predict_images(Replica& replica, const ImageFeatures& features, const DecodeSettings& settings,
-                    int64_t batch_size, PredictionOutput& output, Communicator& communicator);
+                    int64_t batch_size, PredictionOutput& output, Communicator& communicator,
+                    Log& log);
 
 }  // namespace ringtrain

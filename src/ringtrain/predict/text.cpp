@@ -7,6 +7,7 @@
 #include "ringtrain/decode/search.h"
 #include "ringtrain/io/hdf5.h"
 #include "ringtrain/io/line_reader.h"
+#include "ringtrain/io/plain_text.h"
 #include "ringtrain/predict/lines.h"
 #include "ringtrain/tokenizer/vocabulary.h"
 
@@ -133,12 +134,13 @@ Lines read_typed_line(const std::string& given_encoding, int64_t line_number) {
   return {single_line(line)};
 }
 
-Lines read_lines(LineReader& reader) {
+Lines read_lines(LineReader& reader, Log& log) {
   constexpr size_t max_lines = 4096;
   Lines lines;
   for (size_t bytes = 0; lines.size() < max_lines && bytes < 16 * max_line_bytes;) {
     std::optional<std::string> line = reader.next_whole(max_line_bytes);
     if (!line) break;
+    warn_unless_plain_text(reader, *line, log);
     bytes += line->size();
     lines.push_back(std::move(*line));
   }
@@ -165,7 +167,7 @@ void predict_text(Replica& replica, const FoundCheckpoint& checkpoint, const Sea
       reader.emplace(settings.from_file.empty() ? "/dev/stdin" : settings.from_file,
                      settings.encoding);
     }
-    return pack_lines(read_lines(*reader));
+    return pack_lines(read_lines(*reader, log));
   };
   if (settings.interactive) log.info("type a line and press Enter; press Ctrl-D to end");
   for (;;) {

@@ -5,14 +5,19 @@
 namespace ringtrain {
 
 Batching Batching::from(const HParams& hparams, int ranks, std::optional<int64_t> total) {
-  Batching batching{.total = hparams.integer("global_batch_size", 0),
+  constexpr int64_t max_micro_batch = 1 << 24;
+  Batching batching{.total = hparams.integer("global_batch_size", 0, int64_t{1} << 40),
                     .micro_batches = hparams.integer("gradient_accumulation_steps", 1, 1 << 16)};
   if (hparams.values().contains("max_length"))
     batching.max_length = hparams.integer("max_length", 0);
   if (batching.total > 0) {
+    if (divide_up(batching.total, ranks * batching.micro_batches) > max_micro_batch) {
+      refuse("global_batch_size is ", grouped(batching.total), ", but a rank takes at most ",
+             grouped(max_micro_batch), " in one micro-batch. Lower it.");
+    }
     batching.total = total.value_or(batching.total);
   } else {
-    const int64_t micro_batch_total = hparams.integer("batch_size", 1, 1 << 24) * ranks;
+    const int64_t micro_batch_total = hparams.integer("batch_size", 1, max_micro_batch) * ranks;
     batching.total = total.value_or(micro_batch_total * batching.micro_batches);
     // A run that resumes on fewer ranks uses more micro-batches, and so needs no more memory.
     batching.micro_batches = divide_up(batching.total, micro_batch_total);

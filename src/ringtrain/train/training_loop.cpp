@@ -162,9 +162,9 @@ class Loop : private PreparedRun {
                        {held.names(), [&] { return collector.next(); }},
                        [&] { communicator_.keep_alive(); });
     };
-    folder.save(step(), write, [&] { collector.finish(); });
+    const double waited = folder.save(step(), write, [&] { collector.finish(); });
     folder.prune();
-    vote_.note_save(watch.seconds());
+    vote_.note_save(watch.seconds() - waited);
   }
 
   // Replicas are bit-identical by design, so a difference means faulty memory or a faulty network.

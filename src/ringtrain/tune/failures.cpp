@@ -20,7 +20,8 @@ bool mentions(const std::string& text, std::initializer_list<const char*> phrase
 bool is_external(const Trial& trial) {
   if (trial.state != Trial::State::failed) return false;
   const Trial::Cause cause = cause_of(trial);
-  return cause == storage || cause == interrupted;
+  // The kernel kills a trial that takes too much memory, and it would do so every time.
+  return cause == storage || (cause == interrupted && !trial.was_retried);
 }
 
 }  // namespace
@@ -57,7 +58,7 @@ std::vector<Trial> run_of_failures(std::span<const Trial> trials) {
 
 std::vector<Trial> trials_to_retry(std::span<const Trial> trials) {
   std::vector<Trial> chosen = run_of_failures(trials);
-  std::erase_if(chosen, is_external);
+  std::erase_if(chosen, [](const Trial& trial) { return trial.was_retried || is_external(trial); });
   std::ranges::copy_if(trials, std::back_inserter(chosen), is_external);
   return chosen;
 }

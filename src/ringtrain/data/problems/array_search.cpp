@@ -14,21 +14,38 @@ using Fits = std::function<bool(const NumberArray&)>;
 
 enum class Role : uint8_t { images, labels };
 
+Words split_words() { return {"train", "training", "dev", "val", "valid", "validation", "test"}; }
+Words label_words() { return {"labels", "label", "y", "targets", "target"}; }
+Words image_words() {
+  return {"images", "image", "imgs", "img", "x", "data", "inputs", "features"};
+}
+
+/// Splits a word such as "xtrain" or "testlabels" in two, and leaves any other as it is.
+Names parts_of(const std::string& word) {
+  for (const std::string& part : split_words()) {
+    const std::string rest = word.starts_with(part) ? word.substr(part.size())
+                             : word.ends_with(part) ? word.substr(0, word.size() - part.size())
+                                                    : "";
+    if (label_words().contains(rest) || image_words().contains(rest)) return {part, rest};
+  }
+  return {word};
+}
+
 /// "train/X_images" has train, x and images.
 Words words_of(const std::string& name) {
   std::string spaced = lower_case(name);
   std::ranges::replace_if(spaced, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
-  Names words = split(spaced, ' ');
-  std::erase(words, "");
-  return {words.begin(), words.end()};
+  Words words;
+  for (const std::string& word : split(spaced, ' '))
+    std::ranges::copy(parts_of(word), std::inserter(words, words.end()));
+  words.erase("");
+  return words;
 }
 
 bool has_any(const std::string& name, const Words& wanted) {
   return std::ranges::any_of(words_of(name),
                              [&](const auto& word) { return wanted.contains(word); });
 }
-
-Words split_words() { return {"train", "training", "dev", "val", "valid", "validation", "test"}; }
 
 /// An empty word stands for a name that says nothing of its split.
 bool is_in_split(const std::string& name, const std::string& word) {
@@ -41,9 +58,8 @@ bool is_metadata(const std::string& name) {
 
 std::optional<Role> role_by_name(const std::string& name) {
   if (is_metadata(name)) return std::nullopt;
-  if (has_any(name, {"labels", "label", "y", "targets", "target"})) return Role::labels;
-  if (has_any(name, {"images", "image", "imgs", "img", "x", "data", "inputs", "features"}))
-    return Role::images;
+  if (has_any(name, label_words())) return Role::labels;
+  if (has_any(name, image_words())) return Role::images;
   return std::nullopt;
 }
 
@@ -80,6 +96,11 @@ class Search {
         return false;  // It holds something other than numbers.
       }
     });
+    const auto is_unlikely = [](const std::string& name) {
+      return !has_any(name, {"ans", "class", "classes", "category"});
+    };
+    if (role == Role::labels && !std::ranges::all_of(candidates_, is_unlikely))
+      std::erase_if(candidates_, is_unlikely);
   }
 
   /// The array, and the first of the words whose split has it.
@@ -140,8 +161,7 @@ LabelledImages with_labels(InputArray images, const ArrayFile& file, bool is_own
     refuse(images.describe(), " has no labels. Give their file as --", flag, '.');
   }
   const Search search(file, Role::labels, selection, [&](const NumberArray& array) {
-    return file.names().size() == 1 ? is_own_file
-                                    : array.integers && array.shape.elements() == images.shape()[0];
+    return file.names().size() == 1 ? is_own_file : array.shape.elements() == images.shape()[0];
   });
   const auto found = search.find(words);
   if (!found) search.refuse_as_missing(concat(", or give their file as --", flag));

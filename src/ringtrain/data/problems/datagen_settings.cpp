@@ -15,7 +15,6 @@ std::vector<std::pair<std::string, Path>> DatagenSettings::raw_files() const {
 }
 
 std::vector<std::pair<std::string, std::string>> DatagenSettings::given() const {
-  constexpr std::array format_names{"text", "jsonl", "tsv"};
   std::vector<std::string> sizes;
   sizes.reserve(arrays.image_shape.size());
   for (const int64_t size : arrays.image_shape) sizes.push_back(concat(size));
@@ -26,7 +25,8 @@ std::vector<std::pair<std::string, std::string>> DatagenSettings::given() const 
       {"vocab_size", vocab_size == 0 ? "" : concat(vocab_size)},
       {"encoding", encoding},
       {"target_kind", target_kind ? concat(name_of(*target_kind)) : ""},
-      {"input_format", input_format ? format_names.at(static_cast<size_t>(*input_format)) : ""},
+      {"input_format",
+       input_format ? input_format_names.at(static_cast<size_t>(*input_format)) : ""},
       {"text_field", text.field},
       {"source_field", source.field},
       {"target_field", target.field},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,12 +10,13 @@
 
 namespace ringtrain {
 
-enum class InputFormat : uint8_t { text, jsonl, tsv };
+enum class InputFormat : uint8_t { text, jsonl, tsv, quoted_tsv, csv };
+inline constexpr std::array input_format_names{"text", "jsonl", "tsv", "quoted_tsv", "csv"};
 
 /// Where a side's text is within a line.
 struct TextSelection {
   std::string field;   ///< Of JSONL
-  std::string column;  ///< Of TSV: a number from 1, or a name in the header row
+  std::string column;  ///< Of a table: a number from 1, or a name in the header row
 };
 
 /// Which arrays of a user's file to read, and how.

@@ -46,9 +46,10 @@ IdxReader::IdxReader(const Path& path) : stream_(path) {
   type_ = static_cast<Type>(magic >> 8 & 0xFF);
   size_t value_bytes = 0;
   if (magic >> 16 != 0 || !with_type(type_, [&](auto value) { value_bytes = sizeof value; })) {
-    refuse(name(), " is neither an HDF5 file nor an IDX file. Save pictures, such as PNG or JPEG ",
-           "files, and NumPy arrays as one array in an HDF5 file. If you expected IDX, a failed ",
-           "download may have left an error page.");
+    refuse(name(),
+           " is neither an HDF5 file nor an IDX file. Save PNG or JPEG pictures, NumPy arrays ",
+           "or lists of labels as arrays in an HDF5 file; in MATLAB, use save -v7.3. If you "
+           "expected IDX, a failed download may have left an error page.");
   }
   if (axes < 1 || axes > 4) refuse(name(), " has ", axes, " axes, where 1 to 4 are supported.");
   sizes_.push_back(read_word());

@@ -23,10 +23,11 @@ void check_fit(const Path& path, ImageFeatures found, const ImageFeatures& wante
 }  // namespace
 
 void read_image_file(const Path& path, const ArraySelection& selection,
-                     const ImageFeatures& features, int64_t batch_size,
+                     const ImageFeatures& features, int64_t batch_size, Log& log,
                      const std::function<void(const ImageExamples&)>& use) {
   const LabelledImages images = find_images(path, selection);
   check_fit(path, images.survey(features.target_kind), features);
+  log.info("reading ", images.describe());
   ImageExamples batch{features};
   images.for_each(features.target_kind, [&](const LabelledImages::Image& image) {
     if (features.floats) {

@@ -35,7 +35,8 @@ LabelArray::LabelArray(InputArray array, const InputArray& images) : array_(std:
   const bool is_one_row = count > 1 && stored.rows() == 1 && stored.columns() == count;
   if ((stored.rows() != count && !is_one_row) || long_axes > 1 || stored.columns() == 0) {
     array_.reject(concat("it is ", stored, ", but ", images.describe(), " is ", images.shape(),
-                         ". Give each image one label, or one row of targets"));
+                         ". Give each image one label, or one row of targets, and put the count of "
+                         "images on the first axis"));
   }
   if (stored.columns() > max_classes) {
     array_.reject(concat("its rows have more than ", grouped(max_classes),

@@ -15,9 +15,11 @@ struct TextFile {
   EncodingFlag encoding;
   InputFormat format = InputFormat::text;
   std::string field;   ///< For JSONL. Dots lead into nested objects.
-  size_t column = 0;   ///< For TSV, from 0
+  size_t column = 0;   ///< For a table, from 0
   size_t columns = 0;  ///< How many the first row has
   bool has_header = false;
+  bool is_guessed = false;  ///< Whether --input_format was left out
+  bool is_blank = false;
 };
 
 struct ParallelFiles {

@@ -4,6 +4,7 @@
 
 #include "ringtrain/core/integers.h"
 #include "ringtrain/data/problems/corpus.h"
+#include "ringtrain/io/file_list.h"
 
 namespace ringtrain {
 namespace {
@@ -11,10 +12,20 @@ namespace {
 /// With its end_token, a piece of a long line just fits the default max_length of 256.
 constexpr int64_t max_piece_tokens = 255;
 
+/// A folder or a pattern easily takes in the dev files too.
+void warn_if_trained_on(const Path& dev, const char* flag, const Path& train, Log& log) {
+  const std::vector<Path> files = list_files(flag, train);
+  const auto is_dev = [&](const Path& file) { return equivalent(file, dev); };
+  if (files.size() == 1 || std::ranges::none_of(files, is_dev)) return;
+  log.warn("--", flag, " also names the dev file ", dev.string(),
+           ", so evaluations will look too good.");
+}
+
 void generate_translation(const DatagenSettings& settings, DatasetWriter& writer, Log& log) {
   const auto train =
       find_pairs("train", settings.train_source, settings.train_target, settings, log);
   const auto dev = find_pairs("dev", settings.dev_source, settings.dev_target, settings, log);
+  warn_if_trained_on(dev[0].sources.path, "train_source", settings.train_source, log);
   write_translations(train, dev, {settings.vocab_size}, writer, log);
 }
 
@@ -31,6 +42,7 @@ void generate_language_model(const DatagenSettings& settings, DatasetWriter& wri
   std::vector<TextFile> dev;
   if (!holds_out) {
     dev = find_text("dev_text", settings.dev_text, settings, log);
+    warn_if_trained_on(dev[0].path, "train_text", settings.train_text, log);
     read(settings.dev_text, dev, Pass::first, [](auto&) {});
   }
   TextSample sample;

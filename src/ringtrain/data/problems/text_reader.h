@@ -27,6 +27,13 @@ class LineTally {
 /// Whether a row of JSONL has text, or null, in this field.
 bool has_field(const nlohmann::ordered_json& row, const std::string& field);
 
+/// The first line that is not blank, or an empty text.
+std::string first_row_of(LineReader& lines);
+/// The cells of a table's row, which may continue in `lines`.
+std::vector<std::string> cells_of(const std::string& row, InputFormat format, LineReader& lines);
+/// For TSV that may have quoting, which only the user can tell.
+[[noreturn]] void refuse_as_quoted(const TextFile& file, int64_t line_number);
+
 /// Gives the text of each line of a TextFile, under LineReader's rule for whitespace. A row without
 /// usable text gives an empty line, so that two files stay aligned.
 class TextReader {
@@ -52,13 +59,12 @@ class TextReader {
 
   TextFile file_;
   bool splits_fields_;
-  bool awaits_header_;
   LineReader lines_;
   std::optional<LineReader> field_;  ///< The current row's text
   LineTally indented_;
   LineTally decomposed_;
   LineTally ragged_;
-  LineTally quoted_;
+  bool quote_is_open_ = false;  ///< At the end of the previous row
 };
 
 }  // namespace ringtrain

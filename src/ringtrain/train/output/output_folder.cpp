@@ -112,27 +112,30 @@ void OutputFolder::flush_metrics() {
   }
 }
 
-void OutputFolder::save(int64_t step, const std::function<void(const Path&)>& write,
-                        const std::function<void()>& assist) {
+double OutputFolder::save(int64_t step, const std::function<void(const Path&)>& write,
+                          const std::function<void()>& assist) {
   const auto write_all = [&] {
     flush_metrics();
     metrics_->sync();
     write(checkpoint_path(path_, step));
     flush_metrics();  // If the disk has only just got space, this closes the gap before the step.
   };
-  retry_failed_writes(concat("saving step ", step), write_all, assist);
+  const double lost = retry_failed_writes(concat("saving step ", step), write_all, assist);
   since_save_.restart();
   advise_resuming_from(step);
+  return lost;
 }
 
-void OutputFolder::retry_failed_writes(const std::string& label, const std::function<void()>& write,
-                                       const std::function<void()>& assist) {
+double OutputFolder::retry_failed_writes(const std::string& label,
+                                         const std::function<void()>& write,
+                                         const std::function<void()>& assist) {
   // Waiting longer than the unsaved steps took would cost more than taking them again.
   const double patience = settings_.save_retry_secs
                               ? static_cast<double>(*settings_.save_retry_secs)
                               : std::clamp(since_save_.seconds(), 30.0, 600.0);
   std::optional<Stopwatch> failing;
-  for (bool again = true; again;) {
+  for (const Stopwatch all_attempts;;) {
+    const double lost = all_attempts.seconds();
     std::exception_ptr failure;
     try {
       if (claim_) {
@@ -159,7 +162,7 @@ void OutputFolder::retry_failed_writes(const std::string& label, const std::func
         fail(error.what(), '\n', advice_);
       }
     };
-    again = ask_first_rank(communicator_, label, judge) == "again";
+    if (ask_first_rank(communicator_, label, judge) == "done") return lost;
   }
 }
 

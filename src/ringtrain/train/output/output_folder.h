@@ -35,9 +35,10 @@ class OutputFolder {
   void report_objective(const Measurement& evaluation);
   /// `write` runs on rank 0, and is given the checkpoint's path. `assist` runs on every rank, and
   /// completes the collectives that `write` starts. On rank 0 it runs after `write`, even if that
-  /// failed. If the disk refuses the file, both run again for a while.
-  void save(int64_t step, const std::function<void(const Path&)>& write,
-            const std::function<void()>& assist);
+  /// failed. If the disk refuses the file, both run again for a while. Returns the seconds that
+  /// were lost in that way.
+  double save(int64_t step, const std::function<void(const Path&)>& write,
+              const std::function<void()>& assist);
   void prune();
 
   /// Fails if metrics are still missing from the files after a while.
@@ -52,8 +53,8 @@ class OutputFolder {
 
  private:
   void write_on_first_rank(const std::string& label, const std::function<void()>& write);
-  void retry_failed_writes(const std::string& label, const std::function<void()>& write,
-                           const std::function<void()>& assist);
+  double retry_failed_writes(const std::string& label, const std::function<void()>& write,
+                             const std::function<void()>& assist);
   void make_room_and_wait(const WriteError& failure, double waited, double patience);
   void flush_metrics();
   std::map<int64_t, double> dev_losses() const { return metrics_->history("loss"); }

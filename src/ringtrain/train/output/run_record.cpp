@@ -20,10 +20,13 @@ Json read_record(const Path& path) {
 /// The settings of the steps before `now` began, wherever they differ from those that followed.
 Json earlier_settings(const Json& before, const Json& now) {
   const Json& resumed_at = now["first_step"];
-  const auto is_same = [](const Json& one, const Json& other) {
-    return std::ranges::all_of(std::array{"hparams", "precision"}, [&](const char* name) {
-      return one.value(name, Json()) == other.value(name, Json());
-    });
+  // A later release may have more hyperparameters, which is no change of the settings.
+  const auto is_same = [](const Json& earlier, const Json& later) {
+    Json hparams = later.at("hparams");
+    const Json former = earlier.value("hparams", Json());
+    if (former.is_object()) hparams.update(former);
+    return hparams == later.at("hparams") &&
+           earlier.value("precision", Json()) == later.at("precision");
   };
   Json periods = before.value("earlier_settings", Json::array());
   if (!periods.is_array() || !before.contains("hparams")) return Json::array();
