@@ -22,6 +22,7 @@ int bleu_command(const Arguments& arguments) {
            "File of reference translations; repeat the flag for more than one")
       .required();
   std::vector<std::pair<std::string, BleuTokenizer>> tokenizers;
+  tokenizers.reserve(bleu_tokenizer_names.size());
   for (const std::string_view name : bleu_tokenizer_names)
     tokenizers.emplace_back(name, static_cast<BleuTokenizer>(tokenizers.size()));
   flags.add_choice<BleuTokenizer>(

@@ -1,6 +1,8 @@
 #include "ringtrain/cli/data_flags.h"
 
 #include <algorithm>
+#include <functional>
+#include <utility>
 
 #include "ringtrain/data/dataset_format.h"
 #include "ringtrain/io/encoding.h"
@@ -14,9 +16,10 @@ Flags::Flag& add_file_flag(Flags& flags, DatagenSettings& settings, const std::s
                            Path& path, std::string help) {
   Flags::Flag& flag = flags.add(name, path, std::move(help));
   flag.assign = [assign = flag.assign, name, &path, &settings](const std::string& text) {
-    const Path before = path;
+    Path before = std::exchange(path, {});
     assign(text);
-    if (!before.empty() && before != path) settings.replaced_files.emplace_back(name, before);
+    if (!before.empty() && before != path)
+      settings.replaced_files.emplace_back(name, std::move(before));
   };
   return flag;
 }

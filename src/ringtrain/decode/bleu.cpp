@@ -25,6 +25,13 @@ NGrams count_ngrams(std::span<const int32_t> words, size_t order) {
   return grams;
 }
 
+std::vector<std::string> words_of(std::string line, const LineReader& reader,
+                                  const BleuSettings& settings) {
+  // sacreBLEU keeps this space, and its `intl` then splits off a sign that follows.
+  if (settings.tokenizer == BleuTokenizer::intl && reader.began_with_space()) line.insert(0, " ");
+  return split_for_bleu(settings.lowercase ? unicode_lower_case(line) : line, settings.tokenizer);
+}
+
 void warn_of_unsuitable_tokenizer(const ScriptCounts& scripts, Log& log) {
   const BleuTokenizer suitable = scripts.suitable_tokenizer();
   if (suitable == BleuTokenizer::v13a) return;
@@ -103,7 +110,6 @@ BleuCounts count_bleu(const BleuSettings& settings, Log& log) {
   files.emplace_back(settings.translation, settings.encoding, LineReader::Invisibles::kept);
   for (const std::string& path : references)
     files.emplace_back(path, settings.encoding, LineReader::Invisibles::kept);
-  const BleuTokenizer tokenizer = settings.tokenizer;
   ScriptCounts scripts;
   std::vector<int64_t> lengths(files.size());  // Blank lines at a file's end do not count.
   std::vector<int64_t> lines(files.size());
@@ -114,7 +120,7 @@ BleuCounts count_bleu(const BleuSettings& settings, Log& log) {
     std::map<std::string, int32_t> numbers;
     std::vector<std::vector<int32_t>> sentences(files.size());
     for (size_t index = 0; index < files.size(); ++index) {
-      auto line = files[index].next_whole(max_line_bytes);
+      const auto line = files[index].next_whole(max_line_bytes);
       if (!line) continue;
       more = true;
       ++lines[index];
@@ -122,10 +128,7 @@ BleuCounts count_bleu(const BleuSettings& settings, Log& log) {
       if (first_not_nfc[index] == 0 && !is_nfc(*line)) first_not_nfc[index] = lines[index];
       if (index > 0) scripts.add(*line);
       warn_unless_plain_text(files[index], *line, log);
-      // sacreBLEU keeps this space, and its `intl` then splits off a sign that follows.
-      if (tokenizer == BleuTokenizer::intl && files[index].began_with_space()) line->insert(0, " ");
-      for (const std::string& word :
-           split_for_bleu(settings.lowercase ? unicode_lower_case(*line) : *line, tokenizer)) {
+      for (const std::string& word : words_of(*line, files[index], settings)) {
         sentences[index].push_back(numbers.try_emplace(word, numbers.size()).first->second);
       }
     }
@@ -140,7 +143,7 @@ BleuCounts count_bleu(const BleuSettings& settings, Log& log) {
   }
   if (counts.reference_length == 0) refuse(references[0], " has no text to compare with.");
   warn_of_mixed_normalization(files, first_not_nfc, log);
-  if (tokenizer == BleuTokenizer::v13a) warn_of_unsuitable_tokenizer(scripts, log);
+  if (settings.tokenizer == BleuTokenizer::v13a) warn_of_unsuitable_tokenizer(scripts, log);
   return counts;
 }
 

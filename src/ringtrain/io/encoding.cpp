@@ -91,6 +91,7 @@ std::u32string code_points(std::string_view text) {
   const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
   for (int64_t at = 0; at < std::ssize(text);) {
     UChar32 character = 0;
+    // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): it is in ICU's macro.
     U8_NEXT_OR_FFFD(bytes, at, std::ssize(text), character);
     characters += static_cast<char32_t>(character);
   }

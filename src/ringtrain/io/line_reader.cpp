@@ -89,10 +89,11 @@ std::optional<std::string> LineReader::next() {
     if (is_separator(character, invisibles_)) {
       next_ = end;
       has_ended = ends_line(character);
-      if (line.empty() && character != byte_order_mark) indentation_ += character == '\t' ? 2 : 1;
-      after_space |= !line.empty() && character != byte_order_mark;
-      after_tab |= !line.empty() && character == '\t';
-      after_return |= !line.empty() && character == '\r';
+      if (character == byte_order_mark) continue;
+      after_space = !line.empty();
+      indentation_ += after_space ? 0 : 1 + static_cast<int>(character == '\t');
+      after_tab |= after_space && character == '\t';
+      after_return |= after_space && character == '\r';
       continue;
     }
     if (line.size() >= (after_space ? part_bytes : part_bytes + 1024)) {

@@ -147,6 +147,7 @@ TextFile lay_out(const Path& path, const Side& side, const DatagenSettings& sett
   } else if (!side.shares_file) {
     warn_if_named_like_a_table(path, side, log);
   } else if (side.name == "source") {
+    warn_if_named_like_a_table(path, side, log);
     log.warn(path.string(), " is both the source and the target, and its first line has no tab. ",
              "The model will learn to copy. For a table with commas, give --input_format=csv.");
   }
