@@ -1,7 +1,8 @@
-# Each file starts a Slurm cluster of its own, which keeps a small machine busy.
+# Each file starts a Slurm cluster of its own, so only one runs at a time. They mostly wait, so they
+# start first, beside the long tests that only compile or compute.
 ringtrain_add_pytests(cluster)
 get_directory_property(tests TESTS)
-set_tests_properties(${tests} PROPERTIES RUN_SERIAL TRUE)
+set_tests_properties(${tests} PROPERTIES RESOURCE_LOCK slurm COST 2000)
 
 add_executable(expand_host_lists expand_host_lists.cpp)
 target_link_libraries(expand_host_lists PRIVATE ringtrain_compute)

@@ -4,3 +4,4 @@ add_library(examples OBJECT EXCLUDE_FROM_ALL ${examples})
 target_link_libraries(examples PRIVATE ringtrain)
 
 ringtrain_add_pytests(package)
+set_tests_properties(package.test_packages PROPERTIES COST 1000)  # It runs beside the cluster's.
