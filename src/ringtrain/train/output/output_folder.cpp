@@ -96,7 +96,7 @@ bool OutputFolder::has_stopped_improving(const EarlyStopping& rule,
 
 void OutputFolder::record(const Measurement& measurement) {
   if (measurement.split == Measurement::Split::eval) last_evaluation_ = measurement.step;
-  write_on_first_rank("writing metrics.jsonl", [&] {
+  write_on_first_rank(concat("logging step ", measurement.step), [&] {
     metrics_->add(measurement);
     flush_metrics();
   });
