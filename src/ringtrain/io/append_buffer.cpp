@@ -9,11 +9,8 @@ void AppendBuffer::add(std::string_view record) {
 void AppendBuffer::flush() {
   if (pending_.empty() && !is_torn_) return;
   std::error_code unreachable;  // The write will give the reason.
-  const auto size_on_disk = [&] {
-    const uintmax_t size = file_size(path_, unreachable);
-    return unreachable ? 0 : size;
-  };
-  if (is_torn_ && size_on_disk() > size_) resize_file(path_, size_, unreachable);
+  if (is_torn_ && file_size(path_, unreachable) > size_ && !unreachable)
+    resize_file(path_, size_, unreachable);
   is_torn_ = true;
   append_to_file(path_, pending_);
   is_torn_ = false;

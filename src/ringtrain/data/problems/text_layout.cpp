@@ -225,13 +225,13 @@ std::vector<ParallelFiles> find_pairs(const std::string& split, const Path& sour
     refuse("--", split, "_source names ", counted(std::ssize(source_paths), "file"), " but --",
            split, "_target names ", target_paths.size(), ". Give one target file for each.");
   }
+  const bool is_named = !settings.target.column.empty() && !parse_integer(settings.target.column);
   std::vector<ParallelFiles> found;
   std::optional<TextFile> first_source;
   std::optional<TextFile> first_target;
   for (size_t at = 0; at < source_paths.size(); ++at) {
     std::error_code unreadable;
     const bool is_shared = equivalent(source_paths[at], target_paths[at], unreadable);
-    const bool is_named = !settings.target.column.empty() && !parse_integer(settings.target.column);
     const Side source{"source", settings.source, is_shared, !is_shared || !is_named};
     const Side target{"target", settings.target, is_shared, !is_shared};
     ParallelFiles& pair =
