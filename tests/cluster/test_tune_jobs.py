@@ -9,6 +9,7 @@ from support.programs import RINGTRAIN
 from support.tuning import (
     SHRUNK,
     STANDARD,
+    errors,
     make_standard_data,
     records,
     script_study,
@@ -22,7 +23,9 @@ def test_tensor2tensors_command_lines_run_as_jobs_on_two_nodes(login, tmp_path, 
     flags = standard_flags(problem, make_standard_data(problem, tmp_path), "study")
     more = [SHRUNK, "--train_steps=2", "--autotune_max_trials=4", "--nodes=2", "--json"]
     study = json.loads(login.run(quoted(RINGTRAIN.with_name("t2t-trainer"), *flags, *more)).stdout)
-    assert [trial["state"] for trial in study["trials"]] == ["completed"] * 4
+    assert [trial["state"] for trial in study["trials"]] == ["completed"] * 4, errors(
+        tmp_path / "study"
+    )
     record = json.loads((tmp_path / f"study/trial-{study['best']['id']}/run.json").read_text())
     assert record["hosts"] == ["n1", "n2"]
     assert study["best"]["hparams"].items() <= record["hparams"].items()
@@ -93,3 +96,19 @@ def test_a_study_outlasts_refusals_by_slurm(cluster, login, tmp_path):
     assert "will try again" in result.stderr
     wait_until(lambda: not cluster.slurm("squeue", "--noheader"), "an empty queue")
     assert states(tmp_path / "study") == ["completed"] * 3
+
+
+@pytest.mark.parametrize("signal", ["INT", "TERM", "HUP"])
+def test_a_signal_while_sbatch_answers_does_not_queue_a_trial_twice(
+    cluster, login, tmp_path, signal
+):
+    arguments = script_study(tmp_path, "report $x", "--autotune_max_trials=1", "--slurm")
+    # A terminal signals the whole process group. Here Slurm has the job, but has not yet said so.
+    late_answer = f"""case "$*" in *--parsable*trial-1/*) if mkdir signalled 2>/dev/null; then
+        id=$(PATH=${{PATH#*:}} sbatch "$@"); kill -{signal} -$PPID; echo $id; exit; fi;; esac"""
+    stand_in(tmp_path, "sbatch", late_answer)
+    shell = login.after("PATH=$PWD/bin:$PATH")
+    shell.run(quoted("setsid", "--wait", RINGTRAIN, *arguments))
+    wait_until(lambda: not cluster.slurm("squeue", "--noheader"), "an empty queue")
+    assert states(tmp_path / "study") == ["completed"]
+    assert len(list(tmp_path.glob("study/trial-1/slurm-*.out"))) == 1

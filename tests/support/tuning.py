@@ -43,6 +43,11 @@ def states(study):
     return [trial["state"] for trial in records(study)]
 
 
+def errors(study):
+    """Why trials failed, for the message of an assertion."""
+    return "\n".join(trial.get("error") or "" for trial in records(study))
+
+
 def standard_flags(problem, data_dir, output_dir):
     return [
         f"--problem={problem}",

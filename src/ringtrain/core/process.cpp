@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 
 #include "ringtrain/core/environment.h"
 #include "ringtrain/core/error.h"
@@ -50,6 +51,40 @@ std::vector<char*> as_argv(const Arguments& command) {
   return argv;
 }
 
+bool catches_ctrl_c() {
+  struct sigaction action{};
+  sigaction(SIGINT, nullptr, &action);
+  return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+}
+
+ProcessResult spawn_and_wait(const Arguments& command, bool own_group) {
+  const std::vector<char*> argv = as_argv(command);
+  const Capture output;
+  const Capture errors;
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, errors.descriptor(), STDERR_FILENO);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  if (own_group) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  pid_t child = 0;
+  errno = posix_spawnp(&child, argv[0], &actions, &attributes, argv.data(), environ);
+  const std::string reason = errno != 0 ? system_reason() : "";
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (!reason.empty()) fail("cannot run ", command[0], ": ", reason, ".");
+
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0) {
+    if (errno != EINTR) fail("cannot wait for ", command[0], ": ", system_reason(), ".");
+  }
+  return {.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+          .output = output.text(),
+          .errors = errors.text()};
+}
+
 }  // namespace
 
 std::optional<Path> find_program(const std::string& name) {
@@ -63,27 +98,11 @@ std::optional<Path> find_program(const std::string& name) {
 Path this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 ProcessResult run_process(const Arguments& command) {
-  const std::vector<char*> argv = as_argv(command);
-  const Capture output;
-  const Capture errors;
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, errors.descriptor(), STDERR_FILENO);
-  pid_t child = 0;
-  errno = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
-  const std::string reason = errno != 0 ? system_reason() : "";
-  posix_spawn_file_actions_destroy(&actions);
-  if (!reason.empty()) fail("cannot run ", command[0], ": ", reason, ".");
+  return spawn_and_wait(command, /*own_group=*/false);
+}
 
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0) {
-    if (errno != EINTR) fail("cannot wait for ", command[0], ": ", system_reason(), ".");
-  }
-  return {.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-          .output = output.text(),
-          .errors = errors.text()};
+ProcessResult run_to_completion(const Arguments& command) {
+  return spawn_and_wait(command, /*own_group=*/catches_ctrl_c());
 }
 
 void become_process(const Arguments& command) {

@@ -23,6 +23,10 @@ Path this_program();
 
 /// Runs a program without input, and waits for it to exit. Fails if it cannot be started.
 ProcessResult run_process(const Arguments& command);
+/// The same for a short program that must not be cut off, such as sbatch. A terminal signals a
+/// whole process group, so while this process catches Ctrl-C the program runs in a group of its
+/// own.
+ProcessResult run_to_completion(const Arguments& command);
 /// Replaces this process.
 [[noreturn]] void become_process(const Arguments& command);
 

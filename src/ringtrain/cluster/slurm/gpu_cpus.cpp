@@ -77,7 +77,7 @@ Arguments ask_slurm(Arguments command, const Arguments& options) {
   if (const auto clusters = Option{"--clusters", "-M", "SBATCH_CLUSTERS"}.in(options)) {
     command.insert(command.begin() + 1, "--clusters=" + *clusters);
   }
-  const ProcessResult answer = run_process(command);
+  const ProcessResult answer = run_to_completion(command);
   return answer.status == 0 ? split(answer.output, '\n') : Arguments();
 }
 

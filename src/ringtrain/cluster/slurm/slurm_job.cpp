@@ -39,7 +39,7 @@ ProcessResult sbatch(const BatchScript& script, const Arguments& extra_arguments
   command.emplace_back("sbatch");
   std::ranges::copy(script.options(), std::back_inserter(command));
   command.insert(command.end(), extra_arguments.begin(), extra_arguments.end());
-  return run_process(command);
+  return run_to_completion(command);
 }
 
 void check_before_queueing(const BatchScript& script) {
@@ -47,7 +47,7 @@ void check_before_queueing(const BatchScript& script) {
     refuse("there is no sbatch here. Submit from a login node of a Slurm cluster; --dry_run ",
            "prints the script anywhere.");
   }
-  if (const auto preflight = run_process({"bash", "-c", script.preflight()});
+  if (const auto preflight = run_to_completion({"bash", "-c", script.preflight()});
       preflight.status != 0) {
     refuse(
         "the job would fail as it starts, so it was not queued:\n", trim(preflight.errors),
@@ -89,7 +89,7 @@ std::optional<JobOutcome> outcome_in(const std::string& state, const std::string
 
 ProcessResult ask_about(const SlurmJob& job, Arguments command) {
   if (!job.cluster.empty()) command.insert(command.begin() + 1, "--clusters=" + job.cluster);
-  return run_process(command);
+  return run_to_completion(command);
 }
 
 }  // namespace
