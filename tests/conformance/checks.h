@@ -17,6 +17,7 @@ void add_attention_cases(Cases& cases);
 void add_convolution_cases(Cases& cases);
 void add_elementwise_cases(Cases& cases);
 void add_embedding_cases(Cases& cases);
+void add_language_model_cases(Cases& cases);
 void add_linear_cases(Cases& cases);
 void add_loss_cases(Cases& cases);
 void add_norm_cases(Cases& cases);

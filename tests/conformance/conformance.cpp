@@ -19,6 +19,7 @@ std::vector<ConformanceCase> conformance_cases() {
   add_convolution_cases(cases);
   add_elementwise_cases(cases);
   add_embedding_cases(cases);
+  add_language_model_cases(cases);
   add_linear_cases(cases);
   add_loss_cases(cases);
   add_norm_cases(cases);

@@ -70,6 +70,19 @@ void check_embedding(Backend& backend) {
   check({33001, 1000, 2}, 0.3F, false);
 }
 
+void check_plain_embedding(Backend& backend, DType compute) {
+  for (const Size& size : {Size{1, 1, 1}, Size{13, 3, 17}, Size{7, 301, 64}}) {
+    compare(
+        backend, concat("embedding without positions, of width ", size.width), Placement::whole,
+        [&](Stage& stage) {
+          stage.backend().run(Embedding{
+              .ids = stage.input("ids", DType::int32, {size.rows}, steps(0, 1, size.vocabulary)),
+              .table = stage.input("table", compute, {size.vocabulary, size.width}),
+              .output = stage.output("output", DType::fp32, {size.rows, size.width}, exactly)});
+        });
+  }
+}
+
 void differentiate_embedding(Backend& backend) {
   Stage stage(backend);
   const Lookup lookup = stage_lookup(stage, {7, 4, 5}, 0.3F, false);
@@ -83,6 +96,7 @@ void differentiate_embedding(Backend& backend) {
 
 void add_embedding_cases(Cases& cases) {
   cases.push_back({"embedding", check_embedding});
+  add_in_both_precisions(cases, "plain_embedding", check_plain_embedding);
   cases.push_back({"embedding_finite_differences", differentiate_embedding});
 }
 

@@ -59,6 +59,24 @@ void check_linear_backward(Backend& backend, DType compute) {
                   });
 }
 
+void check_frozen_linear(Backend& backend, DType compute) {
+  for_each_layer<Size>({{13, 31, 5}, {16, 64, 32}}, {},
+                       [&](const Size& size, const LayerOptions& options) {
+                         compare(backend, concat("linear_backward with a frozen weight", options),
+                                 options.placement, [&](Stage& stage) {
+                                   Linear op = stage_linear(stage, compute, size, options);
+                                   LayerOptions frozen = options;
+                                   // So the gradient that is left out holds numbers, which must
+                                   // stay.
+                                   frozen.add_to_parameters = true;
+                                   LayerGradients gradients =
+                                       stage_gradients(stage, op, size.output(), size.out, frozen);
+                                   gradients.weight = {};
+                                   stage.backend().run(LinearBackward{op, gradients});
+                                 });
+                       });
+}
+
 void differentiate_linear(Backend& backend) {
   const Size size{5, 7, 6};
   for (const LayerOptions& options : {layer_options[1], layer_options[3]}) {
@@ -74,6 +92,7 @@ void differentiate_linear(Backend& backend) {
 void add_linear_cases(Cases& cases) {
   add_in_both_precisions(cases, "linear", check_linear);
   add_in_both_precisions(cases, "linear_backward", check_linear_backward);
+  add_in_both_precisions(cases, "frozen_linear_backward", check_frozen_linear);
   cases.push_back({"linear_finite_differences", differentiate_linear});
 }
 

@@ -13,6 +13,7 @@ struct Options {
   /// A mean far from zero shows a variance that is taken as a difference of large numbers.
   double mean = 0;
   Placement placement = Placement::whole;
+  bool centered = true;  ///< Otherwise it is an RMS norm, without a bias
 };
 
 // Large enough to show if it is misplaced, and to keep narrow rows well conditioned.
@@ -30,10 +31,11 @@ ResidualNorm stage_norm(Stage& stage, DType compute, const Shape& shape, const O
                   .branch = options.branch ? stage.input("branch", compute, shape) : Tensor(),
                   .dropout = stage.dropout(options.dropout, shape.rows()),
                   .gain = stage.input("gain", DType::fp32, row),
-                  .bias = stage.input("bias", DType::fp32, row),
+                  .bias = options.centered ? stage.input("bias", DType::fp32, row) : Tensor(),
                   .epsilon = epsilon,
                   .moments = stage.output("moments", DType::fp32, {shape.rows(), 2}, tolerance),
-                  .output = stage.output("output", compute, shape, tolerance)};
+                  .output = stage.output("output", compute, shape, tolerance),
+                  .centered = options.centered};
   if (options.branch_bias) op.branch_bias = stage.input("branch bias", DType::fp32, row);
   op.sum = options.branch ? stage.output("sum", DType::fp32, shape, summing(2)) : op.residual;
   stage.backend().run(op);
@@ -52,14 +54,19 @@ ResidualNormGradients stage_backward(Stage& stage, const ResidualNorm& op, const
       .branch = op.branch ? stage.output("branch gradient", compute, shape, by_row) : Tensor(),
       .gain = stage.destination("gain gradient", DType::fp32, op.gain.shape(),
                                 options.add_to_parameters, by_column),
-      .bias = stage.destination("bias gradient", DType::fp32, op.gain.shape(),
-                                options.add_to_parameters, summing(shape.rows())),
+      .bias = op.bias ? stage.destination("bias gradient", DType::fp32, op.gain.shape(),
+                                          options.add_to_parameters, summing(shape.rows()))
+                      : Destination{},
       .branch_bias = op.branch_bias
                          ? stage.destination("branch bias gradient", DType::fp32, op.gain.shape(),
                                              options.add_to_parameters, by_column)
                          : Destination{}};
-  stage.backend().run(ResidualNormBackward{
-      {.dropout = op.dropout, .gain = op.gain, .sum = op.sum, .moments = op.moments}, gradients});
+  stage.backend().run(ResidualNormBackward{{.dropout = op.dropout,
+                                            .gain = op.gain,
+                                            .sum = op.sum,
+                                            .moments = op.moments,
+                                            .centered = op.centered},
+                                           gradients});
   return gradients;
 }
 
@@ -71,6 +78,8 @@ void compare_norms(Backend& backend, DType compute, bool backward) {
        .dropout = 0.3F,
        .add_to_sum = true,
        .placement = Placement::slice},
+      {.branch = true, .add_to_sum = true, .mean = 1, .centered = false},
+      {.add_to_parameters = true, .placement = Placement::slice, .centered = false},
       {.add_to_parameters = true},
       {.branch = true, .dropout = 0.3F, .add_to_sum = true},
       {.branch = true, .mean = 50},
@@ -80,13 +89,13 @@ void compare_norms(Backend& backend, DType compute, bool backward) {
   for (const Shape& shape :
        {Shape{0, 5}, Shape{1, 1}, Shape{7, 13}, Shape{19, 256}, Shape{9, 512}, Shape{5, 576},
         Shape{3, 1024}, Shape{2, 2053}, Shape{2, 8200}, Shape{263, 67}}) {
-    const size_t tried = shape.elements() > 10000 ? 2 : variants.size();
+    const size_t tried = shape.elements() > 10000 ? 3 : variants.size();
     for (const Options& options : std::span(variants).first(tried)) {
-      const std::string what =
-          concat(backward ? "residual_norm_backward" : "residual_norm", " of ", shape,
-                 options.branch ? ", branch" : "", options.branch_bias ? " with a bias" : "",
-                 ", dropout ", options.dropout, ", mean ", options.mean,
-                 options.add_to_sum ? ", adding to the sum's gradient" : "");
+      const std::string what = concat(
+          backward ? "residual_norm_backward" : "residual_norm", " of ", shape,
+          options.centered ? "" : ", RMS", options.branch ? ", branch" : "",
+          options.branch_bias ? " with a bias" : "", ", dropout ", options.dropout, ", mean ",
+          options.mean, options.add_to_sum ? ", adding to the sum's gradient" : "");
       compare(backend, what, options.placement, [&](Stage& stage) {
         const ResidualNorm op = stage_norm(stage, compute, shape, options);
         if (backward) stage_backward(stage, op, options);
@@ -103,21 +112,22 @@ void check_residual_norm_backward(Backend& backend, DType compute) {
   compare_norms(backend, compute, true);
 }
 
+template <bool centered>
 void differentiate_residual_norm(Backend& backend) {
-  const Options options{.branch = true, .branch_bias = true, .dropout = 0.3F};
+  const Options options{.branch = true, .branch_bias = true, .dropout = 0.3F, .centered = centered};
   Stage stage(backend);
   const ResidualNorm op = stage_norm(stage, DType::fp32, {3, 7}, options);
   const ResidualNormGradients gradients = stage_backward(stage, op, options);
-  require_slopes(stage, "residual_norm",
-                 {{"the residual", op.residual, gradients.sum.tensor},
-                  {"the branch", op.branch, gradients.branch},
-                  {"the branch's bias", op.branch_bias, gradients.branch_bias.tensor},
-                  {"the gain", op.gain, gradients.gain.tensor},
-                  {"the bias", op.bias, gradients.bias.tensor}},
-                 [&] {
-                   backend.run(op);
-                   return weighted_sum(stage, op.output, stage.read(gradients.output));
-                 });
+  std::vector<Derivative> derivatives{
+      {"the residual", op.residual, gradients.sum.tensor},
+      {"the branch", op.branch, gradients.branch},
+      {"the branch's bias", op.branch_bias, gradients.branch_bias.tensor},
+      {"the gain", op.gain, gradients.gain.tensor}};
+  if (centered) derivatives.push_back({"the bias", op.bias, gradients.bias.tensor});
+  require_slopes(stage, "residual_norm", derivatives, [&] {
+    backend.run(op);
+    return weighted_sum(stage, op.output, stage.read(gradients.output));
+  });
 }
 
 }  // namespace
@@ -125,7 +135,8 @@ void differentiate_residual_norm(Backend& backend) {
 void add_residual_norm_cases(Cases& cases) {
   add_in_both_precisions(cases, "residual_norm", check_residual_norm);
   add_in_both_precisions(cases, "residual_norm_backward", check_residual_norm_backward);
-  cases.push_back({"residual_norm_finite_differences", differentiate_residual_norm});
+  cases.push_back({"residual_norm_finite_differences", differentiate_residual_norm<true>});
+  cases.push_back({"residual_rms_norm_finite_differences", differentiate_residual_norm<false>});
 }
 
 }  // namespace ringtrain::conformance

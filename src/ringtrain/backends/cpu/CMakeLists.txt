@@ -1,6 +1,6 @@
 set(kernels adafactor.cpp attention.cpp convolution.cpp direct_convolution.cpp elementwise.cpp
-  embedding.cpp gemm.cpp layer.cpp linear.cpp loss.cpp norm.cpp optimizer.cpp packing.cpp pool.cpp
-  residual_norm.cpp rows.cpp small_gemm.cpp team.cpp tile.cpp)
+  embedding.cpp feed_forward.cpp gemm.cpp layer.cpp linear.cpp loss.cpp norm.cpp optimizer.cpp
+  packing.cpp pool.cpp residual_norm.cpp rope.cpp rows.cpp small_gemm.cpp team.cpp tile.cpp)
 target_sources(ringtrain PRIVATE ${kernels} cpu_backend.cpp primitives.cpp)
 # The collectives choose their vector instructions in the same way as the kernels.
 target_sources(ringtrain_comm PRIVATE processor.cpp)

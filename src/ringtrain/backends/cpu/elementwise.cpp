@@ -1,6 +1,6 @@
+#include "ringtrain/backends/cpu/activations.h"
 #include "ringtrain/backends/cpu/floats.h"
 #include "ringtrain/backends/cpu/kernels.h"
-#include "ringtrain/device/activations.h"
 
 namespace ringtrain::cpu {
 namespace {
@@ -57,36 +57,6 @@ void binary(CpuBackend& cpu, const Operands& op) {
       output.deliver(offset, count, values, op.output.add);
     });
   });
-}
-
-// Calls body(at, the activation's value and slope at inputs[at]). Each activation gets a loop of
-// its own, because one with a switch inside would not vectorize.
-template <class Body>
-void for_each_point(Activation activation, const float* inputs, int64_t count, const Body& body) {
-  const auto loop = [&](Activation constant) {
-#pragma omp simd
-    for (int64_t at = 0; at < count; ++at) {
-      body(at,
-           activations::evaluate(constant, inputs[at], [](float x) { return exp_of_negative(x); }));
-    }
-  };
-  using enum Activation;
-  switch (activation) {
-    case none:
-      return loop(none);
-    case relu:
-      return loop(relu);
-    case gelu:
-      return loop(gelu);
-    case gelu_tanh:
-      return loop(gelu_tanh);
-    case silu:
-      return loop(silu);
-    case tanh:
-      return loop(tanh);
-    case sigmoid:
-      return loop(sigmoid);
-  }
 }
 
 // Has compute(offset, count, values, a buffer) fill each piece of each row, and applies dropout.

@@ -7,16 +7,20 @@ namespace {
 void embedding(CpuBackend& cpu, const Embedding& op) {
   const int32_t* ids = op.ids.data<int32_t>();
   const int32_t* positions = op.positions.data<int32_t>();
-  const float* table = op.table.data<float>();
+  const Floats table(op.table);
   const float* timing = op.timing.data<float>();
   auto* output = op.output.data<float>();
   const Masks masks(op.dropout);
   const int64_t width = op.table.columns();
-  Team(cpu.resources(), {op.ids.rows(), width}).run([&](const Part& part) {
+  Team(cpu.resources(), {op.ids.rows(), width, width}).run([&](const Part& part) {
     for (int64_t row = part.begin; row < part.end; ++row) {
       float* values = output + row * width;
-      copy_floats(timing + positions[row] * width, width, values);
-      add_scaled(op.scale, table + ids[row] * width, width, values);
+      if (timing != nullptr) {
+        copy_floats(timing + positions[row] * width, width, values);
+      } else {
+        std::fill_n(values, width, 0.0F);
+      }
+      add_scaled(op.scale, table.read(ids[row] * width, width, part.scratch), width, values);
       masks.apply(row, width, values);
     }
   });

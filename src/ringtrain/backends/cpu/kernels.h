@@ -17,12 +17,14 @@ void add_attention_kernels(Kernels& kernels);
 void add_convolution_kernels(Kernels& kernels);
 void add_elementwise_kernels(Kernels& kernels);
 void add_embedding_kernels(Kernels& kernels);
+void add_feed_forward_kernels(Kernels& kernels);
 void add_linear_kernels(Kernels& kernels);
 void add_loss_kernels(Kernels& kernels);
 void add_norm_kernels(Kernels& kernels);
 void add_optimizer_kernels(Kernels& kernels);
 void add_pool_kernels(Kernels& kernels);
 void add_residual_norm_kernels(Kernels& kernels);
+void add_rope_kernels(Kernels& kernels);
 void add_row_kernels(Kernels& kernels);
 
 /// What the kernels get: the threads, the libraries, and the steps that several of them share.

@@ -33,10 +33,12 @@ void linear_backward(CpuBackend& cpu, const LinearBackward& backward) {
   const LayerGradients& gradients = backward.gradients;
   if (op.input.rows() == 0) return cpu.zero_parameter_gradients(gradients);
   cpu.undo_activation(op.activation, op.dropout.rate, op.output, gradients);
-  cpu.multiply({.left = gradients.output,
-                .transpose_left = true,
-                .right = op.input,
-                .result = gradients.weight});
+  if (gradients.weight.tensor) {
+    cpu.multiply({.left = gradients.output,
+                  .transpose_left = true,
+                  .right = op.input,
+                  .result = gradients.weight});
+  }
   if (!gradients.input.tensor) return;
   cpu.multiply({.left = gradients.output, .right = op.weight, .result = gradients.input});
 }

@@ -12,8 +12,8 @@ struct Moments {
 };
 
 // Two passes over a row that is in cache, because one would cancel when the mean is large.
-Moments moments_of(const float* sum, int64_t width, float epsilon) {
-  const float mean = sum_over(width, [=](int64_t at) { return sum[at]; }) / width;
+Moments moments_of(const float* sum, int64_t width, float epsilon, bool centered) {
+  const float mean = centered ? sum_over(width, [=](int64_t at) { return sum[at]; }) / width : 0;
   const float squares =
       sum_over(width, [=](int64_t at) { return (sum[at] - mean) * (sum[at] - mean); });
   return {mean, 1 / std::sqrt(squares / width + epsilon)};
@@ -26,6 +26,13 @@ void add_rows(const float* first, const float* second, int64_t width, float* to)
 
 void normalize(const float* sum, Moments moments, const float* gain, const float* bias,
                int64_t width, float* output) {
+  if (bias == nullptr) {
+#pragma omp simd
+    for (int64_t at = 0; at < width; ++at) {
+      output[at] = (sum[at] - moments.mean) * moments.scale * gain[at];
+    }
+    return;
+  }
 #pragma omp simd
   for (int64_t at = 0; at < width; ++at) {
     output[at] = (sum[at] - moments.mean) * moments.scale * gain[at] + bias[at];
@@ -34,10 +41,11 @@ void normalize(const float* sum, Moments moments, const float* gain, const float
 
 // Adds to `parameters`, which holds the gain's gradient and then the bias's.
 void normalize_backward(const float* sum, Moments moments, const float* gain, const float* given,
-                        int64_t width, bool add, float* gradient, float* parameters) {
+                        int64_t width, bool centered, bool add, float* gradient,
+                        float* parameters) {
   const auto normal = [=](int64_t at) { return (sum[at] - moments.mean) * moments.scale; };
   const auto direct = [=](int64_t at) { return given[at] * gain[at]; };
-  const float through_mean = sum_over(width, direct) / width;
+  const float through_mean = centered ? sum_over(width, direct) / width : 0;
   const float through_variance =
       sum_over(width, [=](int64_t at) { return direct(at) * normal(at); }) / width;
   if (!add) std::fill_n(gradient, width, 0.0F);
@@ -72,7 +80,7 @@ void residual_norm(CpuBackend& cpu, const ResidualNorm& op) {
         masks.apply(row, width, part.scratch);
         add_rows(residual + offset, part.scratch, width, sum);
       }
-      moments[row] = moments_of(sum, width, op.epsilon);
+      moments[row] = moments_of(sum, width, op.epsilon, op.centered);
       float* normal = output.draft(offset, part.scratch);
       normalize(sum, moments[row], gain, bias, width, normal);
       output.commit(offset, width, normal);
@@ -100,7 +108,8 @@ void residual_norm_backward(CpuBackend& cpu, const ResidualNormBackward& backwar
     for (int64_t row = part.begin; row < part.end; ++row) {
       const int64_t offset = row * width;
       normalize_backward(sums + offset, moments[row], gain, given.read(offset, width, buffer),
-                         width, gradients.sum.add, sum_gradient + offset, part.scratch);
+                         width, op.centered, gradients.sum.add, sum_gradient + offset,
+                         part.scratch);
       if (!gradients.branch) continue;
       float* dropped = branch.draft(offset, buffer);
       copy_floats(sum_gradient + offset, width, dropped);

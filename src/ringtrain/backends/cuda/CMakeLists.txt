@@ -12,9 +12,9 @@ target_link_libraries(ringtrain_compute PRIVATE ${CMAKE_DL_LIBS})
 set(sources
   attention/attention.cpp attention/fused_bf16.cu attention/fused_fp32.cu attention/unfused.cu
   adafactor.cu blas.cpp check.cpp column_sums.cu conv.cpp cuda_backend.cpp dnn.cpp
-  dnn_descriptors.cpp elementwise.cu embedding.cu fused_pool.cu layer.cu linear.cpp loss.cu
-  memory.cpp nccl.cpp norm.cu optimizer.cu plugin.cpp pool.cu residual_norm.cu rows.cu
-  sort_rows.cu streams.cpp)
+  dnn_descriptors.cpp elementwise.cu embedding.cu feed_forward.cu fused_pool.cu layer.cu linear.cpp
+  loss.cu memory.cpp nccl.cpp norm.cu optimizer.cu plugin.cpp pool.cu residual_norm.cu rope.cu
+  rows.cu sort_rows.cu streams.cpp)
 list(TRANSFORM sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 set(RINGTRAIN_CUDA_SOURCES ${sources} "${build_id}" CACHE INTERNAL "The plugin's sources")
 

@@ -17,7 +17,7 @@ Target target_of(const Destination& to) { return {to.tensor.data<float>(), to.ad
 RINGTRAIN_KERNEL sum_columns(PartialSums partial_sums, Target first, Target second, Target third) {
   partial_sums.add_up([&](int kind, int column, float total) {
     if (kind == 0) deliver(first.sums[column], total, first.add);
-    if (kind == 1) deliver(second.sums[column], total, second.add);
+    if (kind == 1 && second.sums != nullptr) deliver(second.sums[column], total, second.add);
     if (kind == 2) deliver(third.sums[column], total, third.add);
   });
 }

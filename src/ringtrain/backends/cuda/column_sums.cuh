@@ -142,6 +142,7 @@ class PartialSums {
 class CudaBackend;
 
 /// Delivers each kind of sum, of which there are at most three, to its destination, in one launch.
+/// The second sum is dropped if its destination is absent.
 void finish_column_sums(CudaBackend& backend, const Tensor& partial_sums, const Destination& first,
                         const Destination& second = {}, const Destination& third = {});
 

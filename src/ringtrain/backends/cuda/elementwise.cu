@@ -74,10 +74,6 @@ void binary(CudaBackend& gpu, const Operands& op) {
   });
 }
 
-struct Exponential {
-  __host__ __device__ float operator()(float x) const { return expf(x); }
-};
-
 // With `given`, the output's gradient, it computes the input's gradient instead of the output.
 template <class T>
 RINGTRAIN_KERNEL activate_rows(const T* input, const T* given, Activation activation, Masks masks,

@@ -25,17 +25,18 @@ constexpr int segment_rows = 16;
 constexpr int batch_rows = 4;  // A thread starts the loads of this many rows together.
 constexpr int32_t no_id = -1;  // Of a segment that has no carry
 
-RINGTRAIN_KERNEL look_up(const int32_t* ids, const int32_t* positions, const float* table,
+template <class T>
+RINGTRAIN_KERNEL look_up(const int32_t* ids, const int32_t* positions, const T* table,
                          const float* timing, float scale, Masks masks, float* output, int64_t rows,
                          int width, Groups groups, Access access) {
   const int64_t row = groups.index();
   if (row >= rows) return;
   const RowMask mask = masks.of_row(row);
   table += int64_t{ids[row]} * width;
-  timing += int64_t{positions[row]} * width;
+  if (timing != nullptr) timing += int64_t{positions[row]} * width;
   groups.for_each_chunk<size>(access, width, [&](const Chunk<size>& chunk) {
     const auto of_id = chunk.load(table);
-    const auto of_position = chunk.load(timing);
+    const auto of_position = chunk.load_if(timing != nullptr, timing);
     float values[size];
 #pragma unroll
     for (int i = 0; i < size; ++i) {
@@ -138,9 +139,11 @@ void embedding(CudaBackend& gpu, const Embedding& op) {
   const int64_t rows = op.ids.elements();
   const int width = as_int(op.table.columns());
   const Groups groups(divide_up(width, 2 * size));
-  run(look_up, groups.one_per(rows), gpu.compute_stream(), op.ids.data<int32_t>(),
-      op.positions.data<int32_t>(), op.table.data<float>(), op.timing.data<float>(), op.scale,
-      masks_of(op.dropout), op.output.data<float>(), rows, width, groups, access_of(gpu));
+  with_compute_type(op.table, [&]<class T>(T) {
+    run(look_up<T>, groups.one_per(rows), gpu.compute_stream(), op.ids.data<int32_t>(),
+        op.positions.data<int32_t>(), elements_of<T>(op.table), op.timing.data<float>(), op.scale,
+        masks_of(op.dropout), op.output.data<float>(), rows, width, groups, access_of(gpu));
+  });
 }
 
 void embedding_backward(CudaBackend& gpu, const EmbeddingBackward& backward) {

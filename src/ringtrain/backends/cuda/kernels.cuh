@@ -62,6 +62,10 @@ struct Largest {
   __device__ float operator()(float left, float right) const { return fmaxf(left, right); }
 };
 
+struct Exponential {
+  __host__ __device__ float operator()(float x) const { return expf(x); }
+};
+
 struct Smallest {
   __device__ int operator()(int left, int right) const { return left < right ? left : right; }
 };

@@ -16,7 +16,9 @@ void linear_backward(CudaBackend& gpu, const LinearBackward& backward) {
   const Linear& op = backward.forward;
   const LayerGradients& gradients = backward.gradients;
   finish_layer_backward(gpu, ending_of(op), gradients);
-  gpu.blas().multiply(transposed(gradients.output), plain(op.input), gradients.weight);
+  if (gradients.weight.tensor) {
+    gpu.blas().multiply(transposed(gradients.output), plain(op.input), gradients.weight);
+  }
   if (gradients.input.tensor) {
     gpu.blas().multiply(plain(gradients.output), plain(op.weight), gradients.input);
   }

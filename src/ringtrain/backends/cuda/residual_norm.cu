@@ -1,4 +1,4 @@
-// The residual connection and its layer norm, forward and backward.
+// The residual connection and its layer norm or RMS norm, forward and backward.
 //
 // A group of threads takes a row, and each thread keeps 16 of its columns in registers. So a warp
 // takes a row of 512, a whole block takes a row of 4,096, and each tensor is read once. A wider row
@@ -86,6 +86,7 @@ struct ForwardOperands {
   float* sum;
   Moments* moments;
   T* output;
+  bool centered;
 };
 
 // Leaves the strip of `sum` in `values`, and also in memory if there is a branch.
@@ -124,7 +125,7 @@ RINGTRAIN_LARGE_KERNEL join_and_normalize(ForwardOperands<T> op, Slabs shape, Ac
 #pragma unroll
     for (const float value : values) total += value;
   }
-  const float mean = row_mean(total);
+  const float mean = op.centered ? row_mean(total) : 0;
 
   // A second pass, because the mean of squares minus the squared mean can cancel to nothing.
   float squares = 0;
@@ -145,7 +146,7 @@ RINGTRAIN_LARGE_KERNEL join_and_normalize(ForwardOperands<T> op, Slabs shape, Ac
     const Strip<T> strip(access, groups, tile, width);
     if (shape.tiles > 1) strip.load_into(values, op.sum + start);
     const auto gain = strip.load(op.gain);
-    const auto bias = strip.load(op.bias);
+    const auto bias = strip.load(op.bias, op.bias != nullptr);
 #pragma unroll
     for (int i = 0; i < thread_columns; ++i) {
       values[i] = moments.normalize(values[i]) * gain[i] + bias[i];
@@ -166,6 +167,7 @@ struct BackwardOperands {
   T* branch_gradient;
   float* partial_sums;  ///< For the gain, the bias, and perhaps the branch's bias
   bool has_branch_bias;
+  bool centered;
 };
 
 // A thread's sum for each of its columns, in shared memory that no other thread touches.
@@ -192,7 +194,7 @@ struct ParameterSums {
 };
 
 // With d = output gradient * gain, and x the normalized row, the sum's gradient is
-//   scale * (d - mean(d) - x * mean(d * x)).
+//   scale * (d - mean(d) - x * mean(d * x)), without mean(d) for an RMS norm.
 // Every thread of the block must call this, even if its group's `row` is past the end.
 template <class T>
 __device__ void differentiate_row(const BackwardOperands<T>& op, const Slabs& slabs, Access access,
@@ -229,7 +231,8 @@ __device__ void differentiate_row(const BackwardOperands<T>& op, const Slabs& sl
 
   const Strip<T> strip(access, groups, own_tile, width);
   const auto earlier = strip.load(op.sum_gradient + start, op.add);
-  through_mean = groups.reduce(through_mean, Sum{}) / static_cast<float>(slabs.columns);
+  through_mean =
+      op.centered ? groups.reduce(through_mean, Sum{}) / static_cast<float>(slabs.columns) : 0;
   through_variance = groups.reduce(through_variance, Sum{}) / static_cast<float>(slabs.columns);
 
   float gradient[thread_columns];
@@ -295,7 +298,8 @@ void residual_norm(CudaBackend& gpu, const ResidualNorm& op) {
                                       .epsilon = op.epsilon,
                                       .sum = op.sum.data<float>(),
                                       .moments = moments_in(op.moments),
-                                      .output = elements_of<T>(op.output)};
+                                      .output = elements_of<T>(op.output),
+                                      .centered = op.centered};
     run(join_and_normalize<T>, shape.groups.one_per(shape.rows), gpu.compute_stream(), operands,
         shape, access_of(gpu));
   });
@@ -317,7 +321,8 @@ void residual_norm_backward(CudaBackend& gpu, const ResidualNormBackward& backwa
                                        .add = gradients.sum.add,
                                        .branch_gradient = elements_of<T>(gradients.branch),
                                        .partial_sums = partial_sums.data<float>(),
-                                       .has_branch_bias = has_branch_bias};
+                                       .has_branch_bias = has_branch_bias,
+                                       .centered = op.centered};
     run(differentiate_norm<T>, slabs.threads(), gpu.compute_stream(), operands, slabs,
         access_of(gpu));
   });

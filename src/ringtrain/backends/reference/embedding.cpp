@@ -10,9 +10,9 @@ void embedding(const Embedding& op) {
   Matrix output(op.output.shape());
   for (int64_t row = 0; row < op.output.rows(); ++row) {
     const int32_t id = op.ids.data<int32_t>()[row];
-    const int32_t position = op.positions.data<int32_t>()[row];
     for (int64_t column = 0; column < op.output.columns(); ++column) {
-      output(row, column) = table(id, column) * op.scale + timing(position, column);
+      output(row, column) = table(id, column) * op.scale;
+      if (op.timing) output(row, column) += timing(op.positions.data<int32_t>()[row], column);
     }
   }
   apply_dropout(op.dropout, output);

@@ -14,12 +14,14 @@ Kernels collect_kernels() {
   add_convolution_kernels(kernels);
   add_elementwise_kernels(kernels);
   add_embedding_kernels(kernels);
+  add_feed_forward_kernels(kernels);
   add_linear_kernels(kernels);
   add_loss_kernels(kernels);
   add_norm_kernels(kernels);
   add_optimizer_kernels(kernels);
   add_pool_kernels(kernels);
   add_residual_norm_kernels(kernels);
+  add_rope_kernels(kernels);
   add_row_kernels(kernels);
   return kernels;
 }

@@ -26,7 +26,8 @@ void residual_norm(const ResidualNorm& op) {
   const int64_t width = shape.columns();
   for (int64_t row = 0; row < shape.rows(); ++row) {
     double mean = 0;
-    for (int64_t column = 0; column < width; ++column) mean += sum(row, column) / width;
+    for (int64_t column = 0; op.centered && column < width; ++column)
+      mean += sum(row, column) / width;
     double variance = 0;
     for (int64_t column = 0; column < width; ++column) {
       variance += std::pow(sum(row, column) - mean, 2) / width;
@@ -35,7 +36,8 @@ void residual_norm(const ResidualNorm& op) {
     moments(row, 0) = mean;
     moments(row, 1) = scale;
     for (int64_t column = 0; column < width; ++column) {
-      output(row, column) = (sum(row, column) - mean) * scale * gain[column] + bias[column];
+      output(row, column) = (sum(row, column) - mean) * scale * gain[column];
+      if (op.bias) output(row, column) += bias[column];
     }
   }
   moments.store({op.moments});
@@ -63,7 +65,7 @@ void residual_norm_backward(const ResidualNormBackward& backward) {
     double through_mean = 0;
     double through_variance = 0;
     for (int64_t column = 0; column < width; ++column) {
-      through_mean += given(row, column) * gain[column] / width;
+      if (op.centered) through_mean += given(row, column) * gain[column] / width;
       through_variance += given(row, column) * gain[column] * normal(column) / width;
       gain_gradient[column] += given(row, column) * normal(column);
       bias_gradient[column] += given(row, column);

@@ -112,19 +112,21 @@ Results run_attention(Backend& backend, DType compute, int64_t head_size,
           {"key_value's gradient", gradients.key_value}};
 }
 
-Results run_layer_norm(Backend& backend, DType compute, int64_t width, bool branch_bias) {
+Results run_layer_norm(Backend& backend, DType compute, int64_t width, bool branch_bias,
+                       bool centered) {
   OperandMaker make(backend, compute);
   const Shape shape{19, width};
   const ResidualNorm op{.residual = make.normal(fp32, shape),
                         .branch = make.normal(shape),
                         .dropout = make.dropout(dropout_rate, shape.rows()),
                         .gain = make.normal(fp32, {width}),
-                        .bias = make.normal(fp32, {width}),
+                        .bias = centered ? make.normal(fp32, {width}) : Tensor(),
                         .epsilon = 0.05F,  // Keeps the narrowest rows well conditioned.
                         .sum = make.output(fp32, shape),
                         .moments = make.output(fp32, {shape.rows(), 2}),
                         .output = make.output(shape),
-                        .branch_bias = branch_bias ? make.normal(fp32, {width}) : Tensor()};
+                        .branch_bias = branch_bias ? make.normal(fp32, {width}) : Tensor(),
+                        .centered = centered};
   const Destination sum_gradient{make.normal(fp32, shape), /*add=*/true};
   const auto for_parameter = [&] { return Destination{make.output(fp32, {width})}; };
   const ResidualNormGradients gradients{
@@ -132,7 +134,7 @@ Results run_layer_norm(Backend& backend, DType compute, int64_t width, bool bran
       .sum = sum_gradient,
       .branch = make.output(shape),
       .gain = for_parameter(),
-      .bias = for_parameter(),
+      .bias = centered ? for_parameter() : Destination{},
       .branch_bias = branch_bias ? for_parameter() : Destination{}};
   backend.run(op);
   backend.run(ResidualNormBackward{op, gradients});
@@ -143,6 +145,39 @@ Results run_layer_norm(Backend& backend, DType compute, int64_t width, bool bran
           {"the gain's gradient", gradients.gain.tensor},
           {"the bias's gradient", gradients.bias.tensor},
           {"the gradient of the branch's bias", gradients.branch_bias.tensor}};
+}
+
+Results run_rope(Backend& backend, DType compute) {
+  OperandMaker make(backend, compute);
+  const Rope op{make.normal({9, 4 * 64}), make.indices(9, 7), make.normal(fp32, {7, 64}), 2, 1};
+  Rope inverse = op;
+  inverse.values = make.normal(op.values.shape());
+  inverse.inverse = true;
+  backend.run(op);
+  backend.run(inverse);
+  return {{"the rotation", op.values}, {"its inverse", inverse.values}};
+}
+
+Results run_swiglu(Backend& backend, DType compute) {
+  OperandMaker make(backend, compute);
+  const SwiGlu op{make.normal({9, 256}), make.output({9, 128})};
+  const Tensor gradient = make.output(op.input.shape());
+  backend.run(op);
+  backend.run(SwiGluBackward{op, make.normal(op.output.shape()), {gradient}});
+  return {{"the output", op.output}, {"the input's gradient", gradient}};
+}
+
+Results run_bias_activate(Backend& backend, DType compute) {
+  OperandMaker make(backend, compute);
+  const BiasActivate op{make.normal({19, 128}), make.normal(fp32, {128}), Activation::gelu_tanh,
+                        make.output({19, 128})};
+  const BiasActivateBackward backward{
+      op, make.normal(op.output.shape()), {make.output(fp32, {128})}};
+  backend.run(op);
+  backend.run(backward);
+  return {{"the output", op.output},
+          {"the input's gradient", backward.gradient},
+          {"the bias's gradient", backward.bias_gradient.tensor}};
 }
 
 Results run_cross_entropy(Backend& backend, DType compute, int64_t classes) {
@@ -171,9 +206,14 @@ Results run_embedding(Backend& backend, DType compute) {
                      .dropout = make.dropout(dropout_rate, rows),
                      .output = make.output(fp32, {rows, 16})};
   const Tensor table_gradient = make.output(fp32, op.table.shape());
+  const Embedding plain{
+      .ids = op.ids, .table = make.normal({700, 16}), .output = make.output(fp32, {rows, 16})};
   backend.run(op);
+  backend.run(plain);
   backend.run(EmbeddingBackward{op, make.normal(fp32, op.output.shape()), {table_gradient}});
-  return {{"the output", op.output}, {"the table's gradient", table_gradient}};
+  return {{"the output", op.output},
+          {"the table's gradient", table_gradient},
+          {"the plain rows", plain.output}};
 }
 
 Tensor filled(Backend& backend, auto value, Shape shape) {
@@ -267,9 +307,13 @@ std::vector<OpSample> attention_samples(int64_t head_size) {
           sample({70, 130}, {131, 69})};
 }
 
-OpSample layer_norm_sample(int64_t width, bool branch_bias) {
-  return {"layer norm", [=](Backend& backend, DType compute) {
-            return run_layer_norm(backend, compute, width, branch_bias);
+std::vector<OpSample> language_model_samples() {
+  return {{"RoPE", run_rope}, {"SwiGLU", run_swiglu}, {"bias and GELU", run_bias_activate}};
+}
+
+OpSample layer_norm_sample(int64_t width, bool branch_bias, bool centered) {
+  return {centered ? "layer norm" : "RMS norm", [=](Backend& backend, DType compute) {
+            return run_layer_norm(backend, compute, width, branch_bias, centered);
           }};
 }
 

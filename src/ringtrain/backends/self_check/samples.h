@@ -21,7 +21,10 @@ OpSample linear_sample();
 OpSample convolution_sample();
 /// Ragged batches of sentences and of longer sequences, which a GPU tiles differently.
 std::vector<OpSample> attention_samples(int64_t head_size);
-OpSample layer_norm_sample(int64_t width, bool branch_bias);
+/// Without `centered` it is an RMS norm.
+OpSample layer_norm_sample(int64_t width, bool branch_bias, bool centered = true);
+/// RoPE, SwiGLU, and a bias with GELU.
+std::vector<OpSample> language_model_samples();
 OpSample cross_entropy_sample(int64_t classes);
 OpSample embedding_sample();
 /// Adam, momentum and Adafactor.

@@ -56,8 +56,11 @@ std::vector<OpSample> SelfCheck::other_samples(const DeviceInfo& device) const {
   std::vector<OpSample> samples{conversion_sample(), linear_sample()};
   if (convolution) samples.push_back(convolution_sample());
   for (const int64_t width : norm_widths) {
-    samples.push_back(layer_norm_sample(width, device.uses(FastPath::fused_bias)));
+    for (const bool centered : {true, false}) {
+      samples.push_back(layer_norm_sample(width, device.uses(FastPath::fused_bias), centered));
+    }
   }
+  std::ranges::move(language_model_samples(), std::back_inserter(samples));
   samples.insert(samples.end(), {cross_entropy_sample(10), cross_entropy_sample(4099),
                                  embedding_sample(), prediction_sample()});
   std::ranges::move(optimizer_samples(), std::back_inserter(samples));

@@ -16,14 +16,16 @@ inline bool layers_can_fuse(Activation activation, const Dropout& dropout = {}) 
 struct LayerGradients {
   Tensor output;       ///< T. Given, and may be clobbered if there is an activation.
   Destination input;   ///< T, or absent if it is not wanted
-  Destination weight;  ///< fp32
+  Destination weight;  ///< fp32. For a Linear it may be absent.
   Destination bias;    ///< fp32; present exactly if the bias is
 
   void validate(const auto& check, const auto& layer, const Shape& output_shape) const {
     const DType compute = layer.input.dtype();
     check.tensor("the output's gradient", output, compute, output_shape);
     check.optional("the input's gradient", input.tensor, compute, layer.input.shape());
-    check.tensor("the weight's gradient", weight.tensor, DType::fp32, layer.weight.shape());
+    if (weight.tensor || layer.input.shape().sizes().size() != 2) {
+      check.tensor("the weight's gradient", weight.tensor, DType::fp32, layer.weight.shape());
+    }
     check.that(!layer.bias == !bias.tensor, "the bias and its gradient go together");
     check.optional("the bias's gradient", bias.tensor, DType::fp32, layer.bias.shape());
   }

@@ -59,20 +59,21 @@ struct NormBackward {
 
 /// The joint between two blocks of a pre-norm transformer:
 ///   sum = residual + dropout(branch + branch_bias);  output = layer_norm(sum) * gain + bias
-/// Without a branch, `sum` is the same tensor as `residual`.
+/// Without a branch, `sum` is the same tensor as `residual`. Unless `centered`, it is an RMS norm.
 struct ResidualNorm {
   static constexpr auto name = "residual_norm";
   Tensor residual;  ///< fp32 [rows, width]
   Tensor branch;    ///< T [rows, width], or absent
   Dropout dropout;
   Tensor gain;  ///< fp32 [width]
-  Tensor bias;  ///< fp32 [width]
+  Tensor bias;  ///< fp32 [width], or absent
   float epsilon = 0;
   Tensor sum;      ///< fp32 [rows, width]
   Tensor moments;  ///< fp32 [rows, 2]: the mean, and 1 / sqrt(variance + epsilon)
   Tensor output;   ///< T [rows, width]
   /// fp32 [width], or absent: the bias of the Linear that made the branch. Needs a branch.
   Tensor branch_bias;
+  bool centered = true;  ///< Otherwise the mean is taken as zero
 
   void validate_saved(const auto& check) const {
     check.tensor("sum", sum, DType::fp32, {sum.rows(), sum.columns()});
@@ -83,7 +84,7 @@ struct ResidualNorm {
   void validate(const auto& check) const {
     validate_saved(check);
     check.like("residual", residual, sum);
-    check.like("bias", bias, gain);
+    check.optional("bias", bias, DType::fp32, gain.shape());
     check.tensor("output", output, check.compute_type("output", output), sum.shape());
     check.optional("branch", branch, output.dtype(), sum.shape());
     check.optional("branch_bias", branch_bias, DType::fp32, gain.shape());
@@ -99,14 +100,14 @@ struct ResidualNormGradients {
   Destination sum;
   Tensor branch;     ///< T, or absent; overwritten with dropout(the sum's whole gradient)
   Destination gain;  ///< fp32
-  Destination bias;  ///< fp32
+  Destination bias;  ///< fp32, or absent
   /// fp32, or absent: the column sums of the branch's gradient. Needs that gradient.
   Destination branch_bias;
 };
 
 struct ResidualNormBackward {
   static constexpr auto name = "residual_norm_backward";
-  ResidualNorm forward;  ///< Needs only its gain, dropout, sum and moments
+  ResidualNorm forward;  ///< Needs no residual, branch, biases or output
   ResidualNormGradients gradients;
 
   void validate(const auto& check) const {
@@ -117,7 +118,7 @@ struct ResidualNormBackward {
     check.like("the sum's gradient", gradients.sum.tensor, forward.sum);
     check.optional("the branch's gradient", gradients.branch, compute, shape);
     check.like("the gain's gradient", gradients.gain.tensor, forward.gain);
-    check.like("the bias's gradient", gradients.bias.tensor, forward.gain);
+    check.optional("the bias's gradient", gradients.bias.tensor, DType::fp32, forward.gain.shape());
     if (const Tensor& wanted = gradients.branch_bias.tensor) {
       check.that(static_cast<bool>(gradients.branch), "branch_bias's gradient needs the branch's");
       check.like("branch_bias's gradient", wanted, forward.gain);

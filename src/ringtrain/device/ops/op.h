@@ -5,11 +5,13 @@
 #include "ringtrain/device/backend.h"
 #include "ringtrain/device/ops/attention.h"
 #include "ringtrain/device/ops/elementwise.h"
+#include "ringtrain/device/ops/feed_forward.h"
 #include "ringtrain/device/ops/layer.h"
 #include "ringtrain/device/ops/loss.h"
 #include "ringtrain/device/ops/norm.h"
 #include "ringtrain/device/ops/optimizer.h"
 #include "ringtrain/device/ops/pool.h"
+#include "ringtrain/device/ops/rope.h"
 #include "ringtrain/device/ops/rows.h"
 
 namespace ringtrain::ops {
@@ -22,7 +24,8 @@ std::variant<const Ops*...> pointers_to(List<Ops...>);
 class Op {
  public:
   using Variant = decltype(pointers_to(ElementwiseOps() + LayerOps() + PoolOps() + NormOps() +
-                                       RowOps() + AttentionOps() + LossOps() + OptimizerOps()));
+                                       RowOps() + AttentionOps() + RopeOps() + FeedForwardOps() +
+                                       LossOps() + OptimizerOps()));
   static constexpr size_t kinds = std::variant_size_v<Variant>;
 
   template <class Operands>

@@ -9,8 +9,8 @@ struct Embedding {
   static constexpr auto name = "embedding";
   Tensor ids;        ///< int32 [rows]
   Tensor positions;  ///< int32 [rows]
-  Tensor table;      ///< fp32 [vocabulary, width]
-  Tensor timing;     ///< fp32 [positions, width]; a constant
+  Tensor table;      ///< fp32 or bf16 [vocabulary, width]
+  Tensor timing;  ///< fp32 [positions, width], or absent. The backward op takes it as a constant.
   float scale = 1;
   Dropout dropout;
   Tensor output;  ///< fp32 [rows, width]
@@ -18,10 +18,11 @@ struct Embedding {
   Shape output_shape() const { return {ids.rows(), table.columns()}; }
 
   void validate_inputs(const auto& check) const {
-    check.tensor("table", table, DType::fp32, {table.rows(), table.columns()});
-    check.tensor("timing", timing, DType::fp32, {timing.rows(), table.columns()});
+    check.tensor("table", table, check.compute_type("table", table),
+                 {table.rows(), table.columns()});
+    check.optional("timing", timing, DType::fp32, {timing.rows(), table.columns()});
     check.indices("ids", ids, ids.rows(), 0, table.rows());
-    check.indices("positions", positions, ids.rows(), 0, timing.rows());
+    if (timing) check.indices("positions", positions, ids.rows(), 0, timing.rows());
     check.dropout(dropout, ids.rows());
   }
   void validate(const auto& check) const {
@@ -39,7 +40,7 @@ struct EmbeddingBackward {
   void validate(const auto& check) const {
     forward.validate_inputs(check);
     check.tensor("the output's gradient", output_gradient, DType::fp32, forward.output_shape());
-    check.like("the table's gradient", table_gradient.tensor, forward.table);
+    check.tensor("the table's gradient", table_gradient.tensor, DType::fp32, forward.table.shape());
   }
 };
 
