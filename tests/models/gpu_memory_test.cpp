@@ -4,7 +4,7 @@
 
 #include "ringtrain/core/random.h"
 #include "ringtrain/device/allocator.h"
-#include "ringtrain/models/registry.h"
+#include "ringtrain/models/workloads.h"
 #include "ringtrain/nn/optimizer.h"
 #include "support/expect.h"
 
@@ -161,6 +161,32 @@ TEST_P(GpuMemory, ARepeatedBatchSoonMakesNoCallToTheSource) {
   const int64_t calls = gpu_.source_calls();
   for (int step = 0; step < 3; ++step) learn(examples);
   EXPECT_EQ(gpu_.source_calls(), calls);
+}
+
+size_t activation_bytes_of_gpt2(DType compute, bool recomputes) {
+  const Workload workload = workloads().at("gpt2_124m").on({.host_memory = false});
+  DryRunGpu gpu;
+  const auto model =
+      models().at("gpt2").make(hparams_sets().at(workload.hparams_set).hparams, workload.features);
+  model->parameters().allocate(gpu, compute);
+  const size_t parameters = gpu.memory().peak_allocated_bytes();
+  const RandomExamples examples(workload);
+  BatchLoader loader(gpu, compute, 0);
+  Tape tape(gpu, compute, 1);
+  if (recomputes) tape.recompute_blocks();
+  model->forward(tape, loader.load(examples.read(examples.batch_from(0)), 0));
+  tape.backward({});
+  return gpu.memory().peak_allocated_bytes() - parameters;
+}
+
+TEST(Recomputation, NeedsUnderAThirdOfGpt2sActivationMemory) {
+  for (const DType compute : {DType::fp32, DType::bf16}) {
+    const size_t saved = activation_bytes_of_gpt2(compute, false);
+    const size_t recomputed = activation_bytes_of_gpt2(compute, true);
+    std::cout << name_of(compute) << ": " << byte_size(recomputed) << " of " << byte_size(saved)
+              << '\n';
+    EXPECT_LT(3 * recomputed, saved);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(

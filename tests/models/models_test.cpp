@@ -33,6 +33,20 @@ TEST(Workloads, HaveTheirPublishedSizes) {
   expect_size("mnist_cnn", 347146, 0.183);
   expect_size("transformer_small", 5778432, 36);
   expect_size("transformer_base", 60880896, 378);
+  expect_size("gpt2_124m", 124439808, 817);
+  expect_size("smollm2_135m", 134515008, 935);
+}
+
+TEST(LanguageModelSets, HaveTheSizesOfThePublishedModels) {
+  const std::vector<std::tuple<const char*, int64_t, int64_t>> published{
+      {"gpt2_355m", 50257, 354823168},      {"gpt2_774m", 50257, 774030080},
+      {"gpt2_1558m", 50257, 1557611200},    {"smollm2_360m", 49152, 361821120},
+      {"smollm2_1700m", 49152, 1711376384}, {"llama3_1b", 128256, 1235814400},
+      {"llama3_3b", 128256, 3212749824},    {"llama3_8b", 128256, 8030261248},
+      {"qwen2_500m", 151936, 494032768},    {"qwen2_7b", 152064, 7615616512}};
+  for (const auto& [set, vocabulary, parameters] : published) {
+    EXPECT_EQ(model_for({set, TextFeatures{vocabulary}})->parameters().count(), parameters) << set;
+  }
 }
 
 TEST(Workloads, NeverMakeTheTapeCopyATensor) {
@@ -47,16 +61,17 @@ TEST(Workloads, NeverMakeTheTapeCopyATensor) {
     DeviceInfo unreadable{.host_memory = false};
     int copies = 0;
   };
-  for (const char* name : {"mnist_cnn", "transformer_small"}) {
+  for (const Workload& workload : {workloads().at("mnist_cnn"), workloads().at("transformer_small"),
+                                   Workload{"gpt2_tiny", TextFeatures{99}, 2, 16},
+                                   Workload{"llama_tiny", TextFeatures{99}, 2, 16}}) {
     const auto cpu = make_cpu_backend({});
     Counting backend(*cpu);
-    const Workload& workload = workloads().at(name);
     Replica replica(backend, model_for(workload), DType::bf16, 1);
     RunningTotals totals(backend);
     replica.learn(one_share(workload), 0, 1, totals);  // This also uploads the constants.
     backend.copies = 0;
     replica.learn(one_share(workload), 0, 1, totals);
-    EXPECT_EQ(backend.copies, 0) << name;
+    EXPECT_EQ(backend.copies, 0) << workload.hparams_set;
   }
 }
 

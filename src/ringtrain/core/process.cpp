@@ -1,6 +1,5 @@
 #include "ringtrain/core/process.h"
 
-#include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -28,6 +27,12 @@ class Capture {
   ~Capture() { close(descriptor_); }
 
   int descriptor() const { return descriptor_; }
+
+  void fill(std::string_view text) const {
+    if (pwrite(descriptor_, text.data(), text.size(), 0) != std::ssize(text)) {
+      fail("cannot prepare a program's input: ", system_reason(), ".");
+    }
+  }
 
   std::string text() const {
     std::string text;
@@ -57,13 +62,15 @@ bool catches_ctrl_c() {
   return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
 }
 
-ProcessResult spawn_and_wait(const Arguments& command, bool own_group) {
+ProcessResult spawn_and_wait(const Arguments& command, std::string_view given, bool own_group) {
   const std::vector<char*> argv = as_argv(command);
+  const Capture input;
+  input.fill(given);
   const Capture output;
   const Capture errors;
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, input.descriptor(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, errors.descriptor(), STDERR_FILENO);
   posix_spawnattr_t attributes;
@@ -97,12 +104,12 @@ std::optional<Path> find_program(const std::string& name) {
 
 Path this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
-ProcessResult run_process(const Arguments& command) {
-  return spawn_and_wait(command, /*own_group=*/false);
+ProcessResult run_process(const Arguments& command, std::string_view input) {
+  return spawn_and_wait(command, input, /*own_group=*/false);
 }
 
 ProcessResult run_to_completion(const Arguments& command) {
-  return spawn_and_wait(command, /*own_group=*/catches_ctrl_c());
+  return spawn_and_wait(command, "", /*own_group=*/catches_ctrl_c());
 }
 
 void become_process(const Arguments& command) {

@@ -21,8 +21,9 @@ struct ProcessResult {
 std::optional<Path> find_program(const std::string& name);
 Path this_program();
 
-/// Runs a program without input, and waits for it to exit. Fails if it cannot be started.
-ProcessResult run_process(const Arguments& command);
+/// Runs a program and waits for it to exit. Fails if it cannot be started. Other users can see the
+/// arguments, so a secret belongs in `input`.
+ProcessResult run_process(const Arguments& command, std::string_view input = "");
 /// The same for a short program that must not be cut off, such as sbatch. A terminal signals a
 /// whole process group, so while this process catches Ctrl-C the program runs in a group of its
 /// own.

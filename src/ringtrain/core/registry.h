@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,9 +16,17 @@ class Registry {
   explicit Registry(std::string kind) : kind_(std::move(kind)) {}
 
   void add(const std::string& name, Entry entry) {
+    if (replaceable_.erase(name) > 0) entries_.erase(name);
     if (!entries_.emplace(name, std::move(entry)).second) {
       refuse("the ", kind_, " ", name, " is registered twice; give one of them another name.");
     }
+  }
+
+  /// For a built-in entry whose name a user's folder may have taken before it existed. A later
+  /// add() of that name replaces it.
+  void add_replaceable(const std::string& name, Entry entry) {
+    add(name, std::move(entry));
+    replaceable_.insert(name);
   }
 
   bool contains(const std::string& name) const { return entries_.contains(name); }
@@ -40,6 +49,7 @@ class Registry {
  private:
   std::string kind_;
   std::map<std::string, Entry> entries_;
+  std::set<std::string> replaceable_;
 };
 
 }  // namespace ringtrain

@@ -80,21 +80,12 @@ class Stack {
 
   Variable operator()(Tape& tape, TiedEmbedding& embedding, const PackedText& text,
                       const Source& source = {}) const {
-    const auto dropout = [&](float rate) { return tape.dropout(rate, text.row_keys); };
     ResidualStream x(tape, embedding.embed(tape, text, config_.residual_dropout),
                      config_.residual_dropout, text.row_keys);
-    for (const auto& [self, cross, feed_forward] : layers_) {
-      Variable y = x.normed(self.norm);
-      x += self.attend(tape, y, y, {text.sequences, text.sequences, causal_},
-                       dropout(config_.attention_dropout));
-      if (cross) {
-        y = x.normed(cross->norm);
-        x += cross->attend(tape, y, source.states, {text.sequences, source.sequences},
-                           dropout(config_.attention_dropout));
-      }
-      y = x.normed(feed_forward.norm);
-      y = feed_forward.expand(tape, y, Activation::relu, dropout(config_.relu_dropout));
-      x += feed_forward.reduce.with_deferred_bias(tape, y);
+    for (const Layer& layer : layers_) {
+      x.block([this, &layer, text, source](Tape& own, ResidualStream& stream) {
+        run(own, stream, layer, text, source);
+      });
     }
     return x.normed(norm_);
   }
@@ -132,6 +123,23 @@ class Stack {
     std::optional<AttentionBlock> cross;
     FeedForwardBlock feed_forward;
   };
+
+  void run(Tape& tape, ResidualStream& x, const Layer& layer, const PackedText& text,
+           const Source& source) const {
+    const auto dropout = [&](float rate) { return tape.dropout(rate, text.row_keys); };
+    const auto& [self, cross, feed_forward] = layer;
+    Variable y = x.normed(self.norm);
+    x += self.attend(tape, y, y, {text.sequences, text.sequences, causal_},
+                     dropout(config_.attention_dropout));
+    if (cross) {
+      y = x.normed(cross->norm);
+      x += cross->attend(tape, y, source.states, {text.sequences, source.sequences},
+                         dropout(config_.attention_dropout));
+    }
+    y = x.normed(feed_forward.norm);
+    y = feed_forward.expand(tape, y, Activation::relu, dropout(config_.relu_dropout));
+    x += feed_forward.reduce.with_deferred_bias(tape, y);
+  }
 
   static std::vector<Layer> make_layers(Parameters& parameters, const std::string& stack,
                                         const Config& config, bool decodes) {

@@ -47,6 +47,8 @@ const Registry<Workload>& workloads() {
     all.add("transformer_base", {"transformer_base", TextFeatures{32768, true}, 32, 32});
     all.add("transformer_base_ragged",
             {"transformer_base", TextFeatures{32768, true}, 0, 0, RaggedText{}});
+    all.add("gpt2_124m", {"gpt2_124m", TextFeatures{50257, false}, 1, 1024, {}, 16});
+    all.add("smollm2_135m", {"smollm2_135m", TextFeatures{49152, false}, 1, 1024, {}, 16});
     return all;
   }();
   return registry;

@@ -23,6 +23,13 @@ struct Workload {
   int32_t sequence_length = 0;       ///< Of inputs and targets alike; zero for images
   std::optional<RaggedText> ragged;  ///< Takes the place of the two numbers above
 
+  int64_t examples_per_gpu = 0;  ///< If that differs from a CPU's
+
+  Workload on(const DeviceInfo& device) const {
+    Workload sized = *this;
+    if (!device.host_memory && examples_per_gpu > 0) sized.examples_per_rank = examples_per_gpu;
+    return sized;
+  }
   /// Images, or target tokens. A ragged batch may have a few less.
   int64_t items_per_rank() const {
     return ragged ? ragged->tokens_per_rank : examples_per_rank * item_multiple();

@@ -40,13 +40,13 @@ void check_targets(const ImageExamples& examples) {
 
 // The host's side of a PackedText.
 struct TextRows {
-  TextRows(const TokenSequences& text, const std::vector<int64_t>& examples, uint64_t key,
-           int64_t step)
-      : ids(padded(text.tokens, padding_token)), positions(ids.size()), row_keys(ids.size()) {
+  TextRows(const std::vector<int32_t>& tokens, const std::vector<int32_t>& offsets,
+           const std::vector<int64_t>& examples, uint64_t key, int64_t step)
+      : ids(padded(tokens, padding_token)), positions(ids.size()), row_keys(ids.size()) {
     require(ids.empty() || std::ranges::min(ids) >= 0, "the batch has a negative token id");
-    for (size_t sequence = 0; sequence + 1 < text.offsets.size(); ++sequence) {
-      const int32_t first = text.offsets[sequence];
-      const int32_t length = text.offsets[sequence + 1] - first;
+    for (size_t sequence = 0; sequence + 1 < offsets.size(); ++sequence) {
+      const int32_t first = offsets[sequence];
+      const int32_t length = offsets[sequence + 1] - first;
       longest = std::max<int64_t>(longest, length);
       for (int32_t position = 0; position < length; ++position) {
         positions[first + position] = position;
@@ -104,10 +104,15 @@ ImageBatch BatchLoader::load_kind(const ImageExamples& examples, int64_t step) {
 }
 
 TextBatch BatchLoader::load_kind(const TextExamples& examples, int64_t step) {
-  const TextRows inputs(examples.inputs, examples.ids, dropout_key_, step);
-  TextRows targets(examples.targets, examples.ids, dropout_key_, step);
-  targets.shift_right();
-  const std::vector<int32_t> labels = padded(examples.targets.tokens, -1);
+  const TextRows inputs(examples.inputs.tokens, examples.inputs.offsets, examples.ids, dropout_key_,
+                        step);
+  const std::vector<int32_t>& previous = examples.previous_tokens;
+  require(previous.empty() || previous.size() == examples.targets.tokens.size(), "there are ",
+          previous.size(), " previous tokens for ", examples.targets.tokens.size(), " targets");
+  TextRows targets(previous.empty() ? examples.targets.tokens : previous, examples.targets.offsets,
+                   examples.ids, dropout_key_, step);
+  if (previous.empty()) targets.shift_right();
+  const std::vector<int32_t> labels = padded(examples.targets.tokens, unscored_token);
 
   const auto sent = uploader_.upload(std::array{
       as_array(inputs.ids), as_array(inputs.positions), as_array(inputs.row_keys),

@@ -12,7 +12,8 @@ class Decoder {
   virtual ~Decoder() = default;
 
   /// Hypothesis i is the last call's hypothesis parents[i], followed by tokens[i]. In the first
-  /// call a parent is the number of an input, and the token is padding. Those of one input are
+  /// call a parent is the number of an input, and the token is the one that starts its
+  /// output: padding, unless the tokenizer has its own or there is a prompt. Those of one input are
   /// adjacent, and the inputs keep their order.
   ///
   /// Gives the logits of each one's next token. Rows and columns may be padded.

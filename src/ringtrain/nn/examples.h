@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <tuple>
 #include <variant>
 #include <vector>
 
@@ -37,6 +38,8 @@ struct ImageFeatures {
 struct TextFeatures {
   int64_t vocabulary_size = 0;
   bool has_inputs = false;  ///< False for language modelling
+  /// Whether the text is documents or conversations, which keep their white space, and not lines.
+  bool has_documents = false;
 
   bool operator==(const TextFeatures&) const = default;
 };
@@ -44,16 +47,25 @@ struct TextFeatures {
 /// What a model must know of a problem to choose its shapes.
 using Features = std::variant<ImageFeatures, TextFeatures>;
 
+constexpr bool has_documents(const Features& features) {
+  const auto* text = std::get_if<TextFeatures>(&features);
+  return text != nullptr && text->has_documents;
+}
+
 /// Text counts as classes.
 constexpr TargetKind target_kind_of(const Features& features) {
   const auto* image = std::get_if<ImageFeatures>(&features);
   return image != nullptr ? image->target_kind : TargetKind::classes;
 }
 
+// These are the special tokens of data sets with a SentencePiece vocabulary or with none. Any other
+// tokenizer has its own: see SpecialTokens.
 constexpr int32_t padding_token = 0;
 constexpr int32_t end_token = 1;
 
-/// Sequences laid end to end. Each is at least its closing end_token.
+constexpr int32_t unscored_token = -1;
+
+/// Sequences laid end to end. None is empty.
 struct TokenSequences {
   std::vector<int32_t> tokens;
   std::vector<int32_t> offsets{0};  ///< Sequence i is tokens[offsets[i] .. offsets[i + 1])
@@ -70,9 +82,32 @@ struct ImageExamples {
 struct TextExamples {
   std::vector<int64_t> ids;  ///< As in ImageExamples
   TokenSequences inputs;     ///< No sequences for language modelling
-  TokenSequences targets;
+  TokenSequences targets;    ///< The loss leaves out a target that is `unscored_token`
+  /// The token that comes before each target. If this is empty, that is the previous target, and
+  /// padding_token at the start of a sequence.
+  std::vector<int32_t> previous_tokens;
+
+  /// Keeps the released `auto& [ids, inputs, targets] = examples` valid.
+  template <size_t index>
+  friend decltype(auto) get(auto&& examples)
+    requires std::is_same_v<std::remove_cvref_t<decltype(examples)>, TextExamples>
+  {
+    auto& member = std::get<index>(std::tie(examples.ids, examples.inputs, examples.targets));
+    if constexpr (std::is_lvalue_reference_v<decltype(examples)>) {
+      return member;
+    } else {
+      return std::move(member);
+    }
+  }
 };
 
 using Examples = std::variant<ImageExamples, TextExamples>;
 
 }  // namespace ringtrain
+
+template <>
+struct std::tuple_size<ringtrain::TextExamples> : std::integral_constant<size_t, 3> {};
+
+template <size_t index>
+struct std::tuple_element<index, ringtrain::TextExamples>
+    : std::conditional<index == 0, std::vector<int64_t>, ringtrain::TokenSequences> {};

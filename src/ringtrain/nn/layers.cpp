@@ -52,7 +52,9 @@ Dense key_value_layer(Parameters& parameters, const std::string& name, int64_t w
 Dense::Dense(Parameters& parameters, const std::string& name, int64_t in, int64_t out,
              Options options)
     : weight_(parameters.declare(name + "/weight", {out, in},
-                                 Initializer::glorot(in, out, options.initializer_gain))),
+                                 options.deviation > 0
+                                     ? Initializer::normal(options.deviation)
+                                     : Initializer::glorot(in, out, options.initializer_gain))),
       bias_(bias_for(parameters, name, out, options.bias)) {}
 
 DeferredBias Dense::with_deferred_bias(Tape& tape, const Variable& input) const {
@@ -95,11 +97,38 @@ void ResidualStream::operator+=(Variable branch) {
 }
 
 Variable ResidualStream::normed(const LayerNorm& norm) {
-  const Dropout dropout = waiting_.value ? tape_.dropout(dropout_rate_, row_keys_) : Dropout{};
-  NormedSum result = residual_norm(tape_, sum_, std::exchange(waiting_, {}), dropout, norm.gain,
-                                   norm.bias, norm.epsilon, std::exchange(waiting_bias_, nullptr));
+  return keep_sum(residual_norm(tape_, sum_, waiting_, next_dropout(), norm.gain, norm.bias,
+                                norm.epsilon, waiting_bias_));
+}
+
+Variable ResidualStream::normed(const RmsNorm& norm) {
+  return keep_sum(residual_rms_norm(tape_, sum_, waiting_, next_dropout(), norm.gain, norm.epsilon,
+                                    waiting_bias_));
+}
+
+Dropout ResidualStream::next_dropout() {
+  return waiting_.value ? tape_.dropout(dropout_rate_, row_keys_) : Dropout{};
+}
+
+Variable ResidualStream::keep_sum(NormedSum result) {
   sum_ = std::move(result.sum);
+  waiting_ = {};
+  waiting_bias_ = nullptr;
   return std::move(result.normed);
+}
+
+void ResidualStream::block(const std::function<void(Tape&, ResidualStream&)>& body) {
+  if (!tape_.recomputes_blocks()) return body(tape_, *this);
+  const auto last_bias = std::make_shared<Parameter*>();
+  std::vector<Variable> outputs = tape_.block([start = *this, body, last_bias](Tape& tape) {
+    ResidualStream stream = start;
+    body(tape, stream);
+    *last_bias = stream.waiting_bias_;
+    return std::vector{stream.sum_, stream.waiting_};
+  });
+  sum_ = std::move(outputs[0]);
+  waiting_ = std::move(outputs[1]);
+  waiting_bias_ = *last_bias;
 }
 
 MultiHeadAttention::MultiHeadAttention(Parameters& parameters, const std::string& name,

@@ -19,6 +19,7 @@ class Dense {
   struct Options {
     bool bias = true;
     double initializer_gain = 1;
+    double deviation = 0;  ///< Unless zero, the weight starts from this normal distribution
   };
 
   Dense(Parameters& parameters, const std::string& name, int64_t in, int64_t out, Options options);
@@ -123,8 +124,15 @@ class ResidualStream {
     waiting_bias_ = branch.bias;
   }
   Variable normed(const LayerNorm& norm);
+  Variable normed(const RmsNorm& norm);
+
+  /// Runs one layer as a Tape::block(). `body` must capture the activations that it uses by value.
+  void block(const std::function<void(Tape&, ResidualStream&)>& body);
 
  private:
+  Dropout next_dropout();
+  Variable keep_sum(NormedSum result);
+
   Tape& tape_;
   Variable sum_;
   Variable waiting_;

@@ -25,6 +25,12 @@ class Model {
     refuse("this model cannot decode text, since it does not override start_decoding().");
   }
 
+  /// Whether start_decoding() takes each prompt but its last token as the inputs, and computes
+  /// them in one pass. Any other language model is given its prompts a token at a time.
+  virtual bool prefills() const { return false; }
+  /// The most tokens in a prompt and its continuation. Zero means no limit.
+  virtual int64_t max_positions() const { return 0; }
+
   /// The sizes at which a GPU checks its fused attention when a job starts. The default reaches
   /// every kernel.
   virtual std::vector<int64_t> head_sizes() const { return {32, 64, 128}; }

@@ -3,6 +3,7 @@
 #include "ringtrain/nn/batch.h"
 #include "ringtrain/nn/loss.h"
 #include "ringtrain/nn/ops/elementwise.h"
+#include "ringtrain/nn/ops/feed_forward.h"
 #include "ringtrain/nn/ops/loss.h"
 #include "ringtrain/nn/ops/norm.h"
 #include "ringtrain/nn/ops/pool.h"
@@ -29,8 +30,15 @@ Variable convolution(Tape& tape, const Variable& input, Parameter& weight, Param
 Variable pooled_convolution(Tape& tape, const Variable& input, Parameter& weight, Parameter* bias,
                             int64_t stride, int64_t padding, Activation activation, int64_t window);
 
+/// `timing` may be absent.
 Variable embedding(Tape& tape, const PackedText& text, Parameter& table, const Tensor& timing,
                    float scale, const Dropout& dropout);
+/// The table's rows alone. This op and the next read the table in the compute type, so that they
+/// give the same result whether it is frozen or not.
+Variable embedding(Tape& tape, const PackedText& text, Parameter& table);
+/// With learned positions. If they may be frozen, set their `needs_fp32`.
+Variable embedding_with_positions(Tape& tape, const PackedText& text, Parameter& table,
+                                  Parameter& positions, const Dropout& dropout);
 
 struct NormedSum {
   Variable sum;
@@ -41,6 +49,10 @@ struct NormedSum {
 NormedSum residual_norm(Tape& tape, const Variable& residual, const Variable& branch,
                         const Dropout& dropout, Parameter& gain, Parameter& bias, float epsilon,
                         Parameter* branch_bias = nullptr);
+/// The same with an RMS norm.
+NormedSum residual_rms_norm(Tape& tape, const Variable& residual, const Variable& branch,
+                            const Dropout& dropout, Parameter& gain, float epsilon,
+                            Parameter* branch_bias = nullptr);
 
 struct AttentionPattern {
   Sequences queries;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "ringtrain/core/error.h"
@@ -23,14 +24,32 @@ double draw(const Initializer& initializer, RandomStream& random) {
   }
 }
 
+int64_t elements_in(const std::deque<Parameter>& parameters) {
+  int64_t count = 0;
+  for (const Parameter& parameter : parameters) count += parameter.shape.elements();
+  return count;
+}
+
 }  // namespace
 
 Initializer Initializer::glorot(int64_t fan_in, int64_t fan_out, double gain) {
   return {Kind::uniform, std::sqrt(6 * gain / static_cast<double>(fan_in + fan_out))};
 }
 
+void Parameter::write(Backend& backend, const std::vector<float>& from) const {
+  require(std::ssize(from) == shape.elements(), name, " of ", shape, " cannot take ", from.size(),
+          " values");
+  if (weight.dtype() == DType::fp32) return write_tensor(backend, from.data(), values());
+  write_tensor(backend, std::vector<BFloat16>(from.begin(), from.end()).data(), values());
+}
+
 Destination Parameter::gradient_destination() {
   return {.tensor = gradient, .add = std::exchange(has_gradient, true)};
+}
+
+Destination Parameter::gradient_or_scratch(Backend& backend) {
+  return is_frozen ? Destination{backend.allocate(DType::fp32, weight.shape())}
+                   : gradient_destination();
 }
 
 void Parameter::add_zero_gradient(Backend& backend) {
@@ -39,18 +58,36 @@ void Parameter::add_zero_gradient(Backend& backend) {
 
 Parameter& Parameters::declare(std::string name, Shape shape, Initializer initializer,
                                int64_t rows_multiple) {
-  require(std::ranges::find(all_, name, &Parameter::name) == all_.end(),
-          "the model declares two parameters named ", name);
-  return all_.emplace_front(Parameter{.name = std::move(name),
-                                      .shape = shape,
-                                      .initializer = initializer,
-                                      .stored_rows = round_up(shape.rows(), rows_multiple)});
+  for (const auto* declared : {&all_, &frozen_}) {
+    require(std::ranges::find(*declared, name, &Parameter::name) == declared->end(),
+            "the model declares two parameters named ", name);
+  }
+  return (declares_frozen_ ? frozen_ : all_)
+      .emplace_front(Parameter{.name = std::move(name),
+                               .shape = shape,
+                               .initializer = initializer,
+                               .stored_rows = round_up(shape.rows(), rows_multiple),
+                               .is_frozen = declares_frozen_});
 }
 
-int64_t Parameters::count() const {
-  int64_t count = 0;
-  for (const Parameter& parameter : all_) count += parameter.shape.elements();
-  return count;
+int64_t Parameters::count() const { return elements_in(all_); }
+
+int64_t Parameters::frozen_count() const { return elements_in(frozen_); }
+
+std::vector<const Parameter*> Parameters::trained_and_frozen() const {
+  std::vector<const Parameter*> both;
+  for (const auto* declared : {&all_, &frozen_}) {
+    for (const Parameter& parameter : *declared) both.push_back(&parameter);
+  }
+  return both;
+}
+
+void Parameters::will_load(const std::function<bool(const Parameter&)>& is_loaded) {
+  for (auto* declared : {&all_, &frozen_}) {
+    for (Parameter& parameter : *declared) {
+      if (is_loaded(parameter)) parameter.initializer = Initializer::constant(0);
+    }
+  }
 }
 
 void Parameters::allocate(Backend& backend, DType compute, const FlatMemory& memory) {
@@ -76,14 +113,40 @@ void Parameters::allocate(Backend& backend, DType compute, const FlatMemory& mem
     parameter.compute_weight =
         bf16_weights_ ? bf16_weights_.slice(parameter.offset, stored) : parameter.weight;
   }
+  allocate_frozen(backend, compute);
+}
+
+void Parameters::allocate_frozen(Backend& backend, DType compute) {
+  // One buffer for each type, because the allocator rounds every request up.
+  std::map<DType, std::vector<Parameter*>> by_type;
+  for (Parameter& parameter : frozen_) {
+    const bool is_matrix = parameter.shape.sizes().size() > 1;
+    by_type[is_matrix && !parameter.needs_fp32 ? compute : DType::fp32].push_back(&parameter);
+  }
+  for (const auto& [dtype, parameters] : by_type) {
+    int64_t total = 0;
+    for (Parameter* parameter : parameters) {
+      parameter->offset = total;
+      total += round_up(parameter->stored_rows * parameter->shape.columns(), alignment);
+    }
+    const Tensor flat = zeros(backend, dtype, {total});
+    for (Parameter* parameter : parameters) {
+      parameter->compute_weight = parameter->weight =
+          flat.slice(parameter->offset, parameter->shape.with_rows(parameter->stored_rows));
+    }
+  }
 }
 
 void Parameters::initialize(Backend& backend, uint64_t seed) {
-  for (const Parameter& parameter : all_) {
-    RandomStream random(derive_key(seed, parameter.name));
-    std::vector<float> values(static_cast<size_t>(parameter.shape.elements()));
-    for (float& value : values) value = static_cast<float>(draw(parameter.initializer, random));
-    write_tensor(backend, values.data(), parameter.within(weights_));
+  for (const Parameter* parameter : trained_and_frozen()) {
+    if (parameter->initializer.scale == 0) {
+      backend.fill_zero(parameter->weight);
+      continue;
+    }
+    RandomStream random(derive_key(seed, parameter->name));
+    std::vector<float> values(static_cast<size_t>(parameter->shape.elements()));
+    for (float& value : values) value = static_cast<float>(draw(parameter->initializer, random));
+    parameter->write(backend, values);
   }
   round_weights(backend);
 }

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "ringtrain/device/backend.h"
@@ -37,12 +38,24 @@ struct Parameter {
   int pending_uses = 0;       ///< Backward ops that have yet to add to the gradient
   bool has_gradient = false;  ///< Until the step's first write, `gradient` holds leftovers
 
+  /// A frozen parameter has no gradient, no optimizer state and no place in the flat buffers. A
+  /// frozen matrix also has no fp32 copy: its `weight` is its `compute_weight`.
+  bool is_frozen = false;
+  bool needs_fp32 = false;  ///< For a matrix that its op takes only in fp32, even if it is frozen
+
   /// Biases and gains do not.
   bool decays() const { return shape.sizes().size() > 1; }
   /// This parameter's part of any buffer with the flat layout, without padding.
   Tensor within(const Tensor& flat) const { return flat.slice(offset, shape); }
-  /// For a backward op: the step's first write overwrites, so nothing is zeroed first.
+  /// `weight` without padding.
+  Tensor values() const { return weight.slice(0, shape); }
+  /// Sets values(). Parameters::round_weights() must follow.
+  void write(Backend& backend, const std::vector<float>& from) const;
+  /// For a backward op: the step's first write overwrites, so nothing is zeroed first. Its tensor
+  /// is absent if the parameter is frozen.
   Destination gradient_destination();
+  /// The same for an op that always writes the gradient. A frozen parameter's is thrown away.
+  Destination gradient_or_scratch(Backend& backend);
   /// For a parameter that the loss does not depend on.
   void add_zero_gradient(Backend& backend);
 };
@@ -72,12 +85,20 @@ class Parameters {
   /// Takes no memory yet. The stored rows are rounded up to `rows_multiple`.
   Parameter& declare(std::string name, Shape shape, Initializer initializer,
                      int64_t rows_multiple = 1);
+  /// Whether the parameters that are declared from now on are frozen. Returns the last setting.
+  bool declare_as_frozen(bool frozen) { return std::exchange(declares_frozen_, frozen); }
 
-  /// Without padding.
+  /// Of the trained parameters, without padding.
   int64_t count() const;
-  /// In the order of the flat buffers.
+  int64_t frozen_count() const;
+  /// The trained ones, in the order of the flat buffers.
   std::deque<Parameter>& all() { return all_; }
   const std::deque<Parameter>& all() const { return all_; }
+  const std::deque<Parameter>& frozen() const { return frozen_; }
+  /// The trained ones, and then the frozen ones.
+  std::vector<const Parameter*> trained_and_frozen() const;
+  /// Makes initialize() skip the random draws for parameters whose values will be loaded.
+  void will_load(const std::function<bool(const Parameter&)>& is_loaded);
 
   void allocate(Backend& backend, DType compute, const FlatMemory& memory = {});
   /// The values depend on the seed and on each parameter's name, and on nothing else.
@@ -94,7 +115,11 @@ class Parameters {
   const Tensor& gradients() const { return gradients_; }
 
  private:
+  void allocate_frozen(Backend& backend, DType compute);
+
   std::deque<Parameter> all_;
+  std::deque<Parameter> frozen_;
+  bool declares_frozen_ = false;
   Tensor weights_;
   Tensor bf16_weights_;
   Tensor gradients_;

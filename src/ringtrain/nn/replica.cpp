@@ -32,7 +32,9 @@ void Replica::learn(const Examples& examples, int64_t step, int64_t global_count
   // An exception may have dropped the last tape before it ran its backward ops.
   for (Parameter& parameter : parameters().all()) parameter.pending_uses = 0;
   Tape tape(backend_, compute_, 1 / static_cast<float>(global_count));
+  if (recomputes_) tape.recompute_blocks();
   const Loss loss = forward(tape, examples, step);
+  recomputed_blocks_ = tape.blocks_to_recompute();
   const ProfilerRange range(backend_, "backward");
   for (Parameter& parameter : parameters().all()) {
     if (parameter.pending_uses == 0) parameter.add_zero_gradient(backend_);

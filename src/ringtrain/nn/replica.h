@@ -36,6 +36,11 @@ class Replica {
   Model& model() const { return *model_; }
   Parameters& parameters() const { return model_->parameters(); }
 
+  /// Makes learn() run each Tape::block() again in the backward pass, to save memory.
+  void recompute_blocks(bool wanted) { recomputes_ = wanted; }
+  /// In the last learn().
+  int64_t recomputed_blocks() const { return recomputed_blocks_; }
+
   /// Adds the examples' part of the gradient of a mean over `global_count` images or tokens.
   /// A step begins with Parameters::forget_gradients(), and so does a retry after an exception.
   void learn(const Examples& examples, int64_t step, int64_t global_count, RunningTotals& totals,
@@ -44,7 +49,8 @@ class Replica {
   std::vector<int32_t> evaluate(const Examples& examples, RunningTotals& totals);
   /// The same for any kind of targets.
   Predictions predict(const Examples& examples, RunningTotals& totals);
-  /// A language model has no inputs. The decoder lasts until the next call of any of these four.
+  /// A language model has no inputs, unless it prefills(). The decoder lasts until the next call of
+  /// any of these four.
   std::unique_ptr<Decoder> start_decoding(const TokenSequences& inputs);
 
  private:
@@ -54,6 +60,8 @@ class Replica {
   std::unique_ptr<Model> model_;
   DType compute_;
   BatchLoader loader_;
+  bool recomputes_ = false;
+  int64_t recomputed_blocks_ = 0;
 };
 
 }  // namespace ringtrain

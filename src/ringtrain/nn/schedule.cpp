@@ -90,6 +90,17 @@ Factor linear_decay(const HParams& hparams) {
   };
 }
 
+Factor cooldown(const HParams& hparams) {
+  const char* name = "learning_rate_cooldown";
+  const double share = hparams.values().contains(name) ? hparams.real(name, 0, 1) : 0.2;
+  // A benchmark has no last step.
+  if (share == 0 || !hparams.values().contains("train_steps")) return always(1);
+  // With --epochs the last step is an estimate, so the rate never reaches zero.
+  return [end = train_steps(hparams), share](double step) {
+    return std::min(std::max(end - step, 1.0) / (share * end), 1.0);
+  };
+}
+
 Factor rsqrt_normalized_decay(const HParams& hparams) {
   return [warmup = std::max(warmup_steps(hparams), 1.0)](double step) {
     return std::sqrt(warmup / std::max(step, warmup));
@@ -122,6 +133,7 @@ Registry<Factor (*)(const HParams&)> known_factors() {
   factors.add("multi_cycle_cos_decay", multi_cycle_cos_decay);
   factors.add("linear_decay", linear_decay);
   factors.add("rsqrt_normalized_decay", rsqrt_normalized_decay);
+  factors.add("cooldown", cooldown);
   factors.add("legacy", legacy);
   return factors;
 }
@@ -136,10 +148,13 @@ Schedule::Schedule(const HParams& hparams) {
 }
 
 bool Schedule::needs_train_steps(const HParams& hparams) {
+  return has_factor(hparams, "linear_decay") || has_factor(hparams, "single_cycle_cos_decay");
+}
+
+bool Schedule::has_factor(const HParams& hparams, std::string_view factor) {
   const std::string schedule = HParams(hparams.values()).text("learning_rate_schedule");
-  return std::ranges::any_of(split(schedule, '*'), [](const std::string& name) {
-    return trim(name) == "linear_decay" || trim(name) == "single_cycle_cos_decay";
-  });
+  return std::ranges::any_of(split(schedule, '*'),
+                             [&](const std::string& name) { return trim(name) == factor; });
 }
 
 double Schedule::rate(int64_t step) const {

@@ -15,6 +15,7 @@ class Schedule {
 
   /// Whether a factor reads `train_steps`, which no set has: `ringtrain train` adds it.
   static bool needs_train_steps(const HParams& hparams);
+  static bool has_factor(const HParams& hparams, std::string_view factor);
 
   /// The first step is step 0.
   double rate(int64_t step) const;

@@ -4,6 +4,13 @@
 #include <utility>
 
 namespace ringtrain {
+namespace {
+
+bool needs_no_gradient(const Parameter* parameter) {
+  return parameter == nullptr || parameter->is_frozen;
+}
+
+}  // namespace
 
 Tensor writable(Backend& backend, Tensor tensor) {
   if (tensor.is_exclusive()) return tensor;
@@ -58,7 +65,7 @@ Dropout Tape::dropout(float rate, const Tensor& row_keys) {
 
 void Tape::record(std::vector<Parameter*> uses, std::function<void(Backend&)> step) {
   if (!training()) return;
-  std::erase(uses, nullptr);
+  std::erase_if(uses, needs_no_gradient);
   for (Parameter* parameter : uses) ++parameter->pending_uses;
   entries_.push_back({std::move(uses), std::move(step)});
 }
@@ -66,7 +73,7 @@ void Tape::record(std::vector<Parameter*> uses, std::function<void(Backend&)> st
 void Tape::record(const Variable& output, std::initializer_list<Gradient> inputs,
                   std::vector<Parameter*> uses, std::function<void(Backend&, Tensor)> step) {
   if (!training()) return;
-  std::erase(uses, nullptr);
+  std::erase_if(uses, needs_no_gradient);
   if (uses.empty() && std::ranges::none_of(inputs, &Gradient::is_wanted)) return;
   record(uses, [uses, gradient = output.gradient, step = std::move(step)](Backend& backend) {
     if (!gradient.is_zero()) return step(backend, gradient.take_to_read(backend));
@@ -75,11 +82,45 @@ void Tape::record(const Variable& output, std::initializer_list<Gradient> inputs
   });
 }
 
+std::vector<Variable> Tape::block(const std::function<std::vector<Variable>(Tape&)>& body) {
+  if (!recomputes_) return body(*this);
+  const size_t first_entry = entries_.size();
+  const uint32_t first_site = dropout_sites_;
+  std::vector<Variable> outputs = body(*this);
+
+  // Dropping the block's entries frees what they saved. Their parameters stay pending.
+  Entry block;
+  for (; entries_.size() > first_entry; entries_.pop_back()) {
+    std::ranges::copy(entries_.back().uses, std::back_inserter(block.uses));
+  }
+  std::vector<Gradient> gradients;
+  std::ranges::transform(outputs, std::back_inserter(gradients), &Variable::gradient);
+  block.replay = [body, first_site, gradients](Tape& tape) {
+    tape.dropout_sites_ = first_site;
+    const std::vector<Variable> again = body(tape);
+    for (size_t index = 0; index < gradients.size(); ++index) {
+      const Gradient& gathered = gradients[index];
+      // An input that is also an output has gathered its gradient in the right place already.
+      if (gathered.is_zero() || gathered == again.at(index).gradient) continue;
+      again.at(index).gradient.add(tape.backend_, gathered.take_to_read(tape.backend_));
+    }
+  };
+  entries_.push_back(std::move(block));
+  return outputs;
+}
+
+int64_t Tape::blocks_to_recompute() const {
+  return std::ranges::count_if(entries_, [](const Entry& entry) { return !entry.step; });
+}
+
 void Tape::backward(const std::function<void()>& after_op) {
   while (!entries_.empty()) {
-    entries_.back().step(backend_);
-    for (Parameter* parameter : entries_.back().uses) --parameter->pending_uses;
-    entries_.pop_back();
+    {
+      const Entry entry = std::move(entries_.back());
+      entries_.pop_back();
+      entry.step ? entry.step(backend_) : entry.replay(*this);
+      for (Parameter* parameter : entry.uses) --parameter->pending_uses;
+    }
     if (after_op) after_op();
   }
 }

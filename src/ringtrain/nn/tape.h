@@ -74,13 +74,22 @@ class Tape {
   Variable output(DType dtype, Shape shape) const;
   /// Dropout with a mask that no other op has; none in evaluation.
   Dropout dropout(float rate, const Tensor& row_keys);
-  /// `uses` are the parameters whose gradients `step` writes; null ones are skipped.
+  /// `uses` are the parameters whose gradients `step` writes; null and frozen ones are skipped.
   void record(std::vector<Parameter*> uses, std::function<void(Backend&)> step);
   /// The same for an op with one output, whose gradient the step is given to read. The step does
   /// not run if the loss does not depend on the output, or if nothing wants a gradient from it.
   void record(const Variable& output, std::initializer_list<Gradient> inputs,
               std::vector<Parameter*> uses,
               std::function<void(Backend&, Tensor output_gradient)> step);
+
+  /// Runs one of a model's repeated blocks. `body` returns every activation that later ops use.
+  /// With recomputation the tape keeps only `body`, and runs it again in the backward pass. So it
+  /// must capture its inputs by value, and must not contain the loss.
+  std::vector<Variable> block(const std::function<std::vector<Variable>(Tape&)>& body);
+  /// Turns on activation recomputation, which gives the same bits with less memory.
+  void recompute_blocks() { recomputes_ = training(); }
+  bool recomputes_blocks() const { return recomputes_; }
+  int64_t blocks_to_recompute() const;
 
   /// Frees activations as it goes. `after_op` can start on the gradients that have become ready.
   void backward(const std::function<void()>& after_op);
@@ -89,11 +98,13 @@ class Tape {
   struct Entry {
     std::vector<Parameter*> uses;
     std::function<void(Backend&)> step;
+    std::function<void(Tape&)> replay;  ///< In place of a step: records a block's entries again
   };
 
   Backend& backend_;
   DType compute_;
   float loss_scale_;
+  bool recomputes_ = false;
   uint32_t dropout_sites_ = 0;
   std::vector<Entry> entries_;
 };

@@ -9,16 +9,18 @@ Tensor weight_of(const Parameter* bias) { return bias != nullptr ? bias->weight 
 template <class Backward, class Forward>
 void record_layer(Tape& tape, const Forward& op, Activation activation, const Variable& input,
                   const Variable& output, Parameter& weight, Parameter* bias) {
-  tape.record(output, {input.gradient}, {&weight, bias},
-              [op, activation, to = input.gradient, &weight, bias](Backend& backend, Tensor given) {
-                if (activation != Activation::none) given = writable(backend, std::move(given));
-                backend.run(Backward{
-                    op,
-                    {.output = std::move(given),
-                     .input = to.destination(backend),
-                     .weight = weight.gradient_destination(),
-                     .bias = bias != nullptr ? bias->gradient_destination() : Destination{}}});
-              });
+  tape.record(
+      output, {input.gradient}, {&weight, bias},
+      [op, activation, to = input.gradient, &weight, bias](Backend& backend, Tensor given) {
+        if (activation != Activation::none) given = writable(backend, std::move(given));
+        backend.run(Backward{
+            op,
+            {.output = std::move(given),
+             .input = to.destination(backend),
+             .weight = std::is_same_v<Forward, ops::Linear> ? weight.gradient_destination()
+                                                            : weight.gradient_or_scratch(backend),
+             .bias = bias != nullptr ? bias->gradient_or_scratch(backend) : Destination{}}});
+      });
 }
 
 template <class Backward, class Forward>
@@ -68,7 +70,7 @@ Variable linear(Tape& tape, const Variable& input, Parameter& weight, Parameter*
 }
 
 bool are_stacked(const Parameter& upper, const Parameter& lower) {
-  return upper.shape.columns() == lower.shape.columns() &&
+  return !upper.is_frozen && !lower.is_frozen && upper.shape.columns() == lower.shape.columns() &&
          upper.offset + upper.shape.elements() == lower.offset;
 }
 

@@ -25,8 +25,8 @@ Variable normalize(Tape& tape, const Variable& input, bool per_image, ops::Norm 
   tape.record(output, {sets.gradient}, {&gain, bias},
               [op, to = sets.gradient, &gain, bias](Backend& backend, const Tensor& given) {
                 backend.run(ops::NormBackward{
-                    op, given, to.destination(backend), gain.gradient_destination(),
-                    bias != nullptr ? bias->gradient_destination() : Destination{}});
+                    op, given, to.destination(backend), gain.gradient_or_scratch(backend),
+                    bias != nullptr ? bias->gradient_or_scratch(backend) : Destination{}});
               });
   return reshape(output, shape);
 }

@@ -1,25 +1,28 @@
 #include "ringtrain/nn/ops.h"
 
 namespace ringtrain {
+namespace {
 
-Variable embedding(Tape& tape, const PackedText& text, Parameter& table, const Tensor& timing,
-                   float scale, const Dropout& dropout) {
-  ops::Embedding op{.ids = text.ids,
-                    .positions = text.positions,
-                    .table = table.weight,
-                    .timing = timing,
-                    .scale = scale,
-                    .dropout = dropout};
+Variable look_up(Tape& tape, ops::Embedding op, Parameter& table, Parameter* positions) {
   Variable output = detail::run_forward(tape, op, DType::fp32, op.output_shape());
-  tape.record(output, {}, {&table}, [op, &table](Backend& backend, const Tensor& given) {
-    backend.run(ops::EmbeddingBackward{op, given, table.gradient_destination()});
-  });
+  tape.record(
+      output, {}, {&table, positions},
+      [op, &table, positions](Backend& backend, const Tensor& given) {
+        if (!table.is_frozen) {
+          backend.run(ops::EmbeddingBackward{op, given, table.gradient_destination()});
+        }
+        if (positions == nullptr || positions->is_frozen) return;
+        const ops::Embedding of_positions{
+            .ids = op.positions, .table = op.timing, .dropout = op.dropout};
+        backend.run(ops::EmbeddingBackward{of_positions, given, positions->gradient_destination()});
+      });
   return output;
 }
 
-NormedSum residual_norm(Tape& tape, const Variable& residual, const Variable& branch,
-                        const Dropout& dropout, Parameter& gain, Parameter& bias, float epsilon,
-                        Parameter* branch_bias) {
+/// Without a bias it is an RMS norm.
+NormedSum join_and_normalize(Tape& tape, const Variable& residual, const Variable& branch,
+                             const Dropout& dropout, Parameter& gain, Parameter* bias,
+                             float epsilon, Parameter* branch_bias) {
   const Variable stream = to_dtype(tape, residual, DType::fp32);
   const Variable joined = to_dtype(tape, branch, tape.compute_type());
   const Shape& shape = stream.value.shape();
@@ -34,22 +37,23 @@ NormedSum residual_norm(Tape& tape, const Variable& residual, const Variable& br
                        .branch = joined.value,
                        .dropout = dropout,
                        .gain = gain.weight,
-                       .bias = bias.weight,
+                       .bias = bias ? bias->weight : Tensor(),
                        .epsilon = epsilon,
                        .sum = result.sum.value,
                        .moments = tape.backend().allocate(DType::fp32, {shape.rows(), 2}),
-                       .branch_bias = branch_bias ? branch_bias->weight : Tensor()};
+                       .branch_bias = branch_bias ? branch_bias->weight : Tensor(),
+                       .centered = bias != nullptr};
   result.normed = detail::run_forward(tape, op, tape.compute_type(), shape);
   op.residual = op.branch = {};
 
   // The op writes the sum's gradient even if the stream starts from a constant.
   const Gradient sum = result.sum.gradient.is_wanted() ? result.sum.gradient : Gradient(op.sum);
   tape.record(
-      {&gain, &bias, branch_bias},
+      {&gain, bias, branch_bias},
       [op, joins, sum, to_stream = stream.gradient, to_branch = joined.gradient,
-       normed = result.normed.gradient, &gain, &bias, branch_bias](Backend& backend) {
+       normed = result.normed.gradient, &gain, bias, branch_bias](Backend& backend) {
         if (normed.is_zero() && (!joins || sum.is_zero())) {
-          for (Parameter* unused : {&gain, &bias, branch_bias}) {
+          for (Parameter* unused : {&gain, bias, branch_bias}) {
             if (unused != nullptr) unused->add_zero_gradient(backend);
           }
           return;
@@ -58,8 +62,8 @@ NormedSum residual_norm(Tape& tape, const Variable& residual, const Variable& br
             .output = normed.take_to_read(backend),
             .sum = sum.destination(backend),
             .branch = joins ? normed.fresh(backend) : Tensor(),
-            .gain = gain.gradient_destination(),
-            .bias = bias.gradient_destination(),
+            .gain = gain.gradient_or_scratch(backend),
+            .bias = bias ? bias->gradient_destination() : Destination{},
             .branch_bias = branch_bias ? branch_bias->gradient_destination() : Destination{}};
         backend.run(ops::ResidualNormBackward{op, gradients});
         if (!joins) return;
@@ -67,6 +71,37 @@ NormedSum residual_norm(Tape& tape, const Variable& residual, const Variable& br
         to_stream.add(backend, sum.take_to_read(backend));  // One buffer travels down the stack.
       });
   return result;
+}
+
+}  // namespace
+
+Variable embedding(Tape& tape, const PackedText& text, Parameter& table, const Tensor& timing,
+                   float scale, const Dropout& dropout) {
+  return look_up(tape, {text.ids, text.positions, table.weight, timing, scale, dropout}, table,
+                 nullptr);
+}
+
+Variable embedding(Tape& tape, const PackedText& text, Parameter& table) {
+  return look_up(tape, {.ids = text.ids, .table = table.compute_weight}, table, nullptr);
+}
+
+Variable embedding_with_positions(Tape& tape, const PackedText& text, Parameter& table,
+                                  Parameter& positions, const Dropout& dropout) {
+  return look_up(tape,
+                 {text.ids, text.positions, table.compute_weight, positions.weight, 1, dropout},
+                 table, &positions);
+}
+
+NormedSum residual_norm(Tape& tape, const Variable& residual, const Variable& branch,
+                        const Dropout& dropout, Parameter& gain, Parameter& bias, float epsilon,
+                        Parameter* branch_bias) {
+  return join_and_normalize(tape, residual, branch, dropout, gain, &bias, epsilon, branch_bias);
+}
+
+NormedSum residual_rms_norm(Tape& tape, const Variable& residual, const Variable& branch,
+                            const Dropout& dropout, Parameter& gain, float epsilon,
+                            Parameter* branch_bias) {
+  return join_and_normalize(tape, residual, branch, dropout, gain, nullptr, epsilon, branch_bias);
 }
 
 Variable attention(Tape& tape, const Variable& query, const Variable& key_value,
