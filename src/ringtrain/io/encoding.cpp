@@ -55,6 +55,13 @@ std::optional<std::string> detect_non_latin_utf16(std::string_view head) {
   return std::nullopt;
 }
 
+const icu::Normalizer2& nfc() {
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::Normalizer2* normalizer = icu::Normalizer2::getNFCInstance(status);
+  require(U_SUCCESS(status) != 0, "ICU cannot load its data: ", u_errorName(status));
+  return *normalizer;
+}
+
 }  // namespace
 
 std::string standard_encoding_name(const std::string& name) {
@@ -108,9 +115,15 @@ std::string utf8(std::u32string_view characters) {
 
 bool is_nfc(std::string_view text) {
   UErrorCode status = U_ZERO_ERROR;
-  const icu::Normalizer2* nfc = icu::Normalizer2::getNFCInstance(status);
-  require(U_SUCCESS(status) != 0, "ICU cannot load its data: ", u_errorName(status));
-  return nfc->isNormalizedUTF8({text.data(), static_cast<int32_t>(text.size())}, status) != 0;
+  return nfc().isNormalizedUTF8({text.data(), static_cast<int32_t>(text.size())}, status) != 0;
+}
+
+std::string to_nfc(std::string_view text) {
+  std::string composed;
+  icu::StringByteSink<std::string> sink(&composed);
+  UErrorCode status = U_ZERO_ERROR;
+  nfc().normalizeUTF8(0, {text.data(), static_cast<int32_t>(text.size())}, sink, nullptr, status);
+  return composed;
 }
 
 Utf8Converter::Utf8Converter(const std::string& encoding, OnInvalid on_invalid)

@@ -26,6 +26,7 @@ std::string utf8(std::u32string_view characters);
 
 /// Whether UTF-8 text is in Unicode normalization form C, in which accents are composed.
 bool is_nfc(std::string_view text);
+std::string to_nfc(std::string_view text);
 
 /// Converts a stream of bytes to UTF-8.
 class Utf8Converter {

@@ -7,17 +7,19 @@ namespace {
 
 // The library copies a value recursively, and looks up each new key among all earlier ones.
 constexpr size_t max_depth = 100;
-constexpr int64_t max_keys = 10'000;
+constexpr int64_t max_ordered_keys = 10'000;
 
 /// Walks through the text without building anything.
 class LimitCheck final : public Json::json_sax_t {
  public:
+  explicit LimitCheck(int64_t max_keys) : max_keys_(max_keys) {}
+
   bool start_object(size_t /*size*/) override { return open(); }
   bool start_array(size_t /*size*/) override { return open(); }
   bool end_object() override { return close(); }
   bool end_array() override { return close(); }
   bool key(string_t& /*name*/) override {
-    if (++keys_.back() > max_keys) refuse("an object has more than ", grouped(max_keys), " keys");
+    if (++keys_.back() > max_keys_) refuse("an object has more than ", grouped(max_keys_), " keys");
     return true;
   }
   bool parse_error(size_t /*position*/, const std::string& /*token*/,
@@ -46,19 +48,37 @@ class LimitCheck final : public Json::json_sax_t {
     return true;
   }
 
+  int64_t max_keys_;
   std::vector<int64_t> keys_;  ///< For each open object or array
 };
 
-}  // namespace
-
-Json parse_json(std::string_view text, std::string_view source, bool allow_comments) {
+void check_limits(std::string_view text, std::string_view source, int64_t max_keys,
+                  bool allow_comments) {
   try {
-    LimitCheck check;
+    LimitCheck check(max_keys);
     Json::sax_parse(text, &check, Json::input_format_t::json, /*strict=*/true, allow_comments);
   } catch (const InputError& error) {
     refuse("cannot read ", source, " as JSON: ", error.what(), '.');
   }
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text, std::string_view source, bool allow_comments) {
+  check_limits(text, source, max_ordered_keys, allow_comments);
   return Json::parse(text, nullptr, /*allow_exceptions=*/true, allow_comments);
+}
+
+Json parse_large_json(std::string_view text, std::string_view source) {
+  check_limits(text, source, INT64_MAX, /*allow_comments=*/false);
+  return nlohmann::json::parse(text);  // Its objects are trees, so adding a key is quick.
+}
+
+std::string abbreviated(const Json& json) {
+  constexpr size_t max_bytes = 80;
+  std::string text = json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  if (text.size() > max_bytes) text.replace(max_bytes, std::string::npos, "...");
+  return text;
 }
 
 Json parse_json_or_null(std::string_view text) {

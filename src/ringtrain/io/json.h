@@ -12,6 +12,8 @@ using Json = nlohmann::ordered_json;
 
 /// Refuses text that is invalid or beyond the limits on nesting and keys, and names `source`.
 Json parse_json(std::string_view text, std::string_view source, bool allow_comments = false);
+/// For a vocabulary or an index, whose objects have any number of keys. It sorts them.
+Json parse_large_json(std::string_view text, std::string_view source);
 /// For a line or a file that may be damaged.
 Json parse_json_or_null(std::string_view text);
 
@@ -19,6 +21,16 @@ Json parse_json_or_null(std::string_view text);
 inline std::string to_text(const Json& json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
+
+/// Null if `object` is no object, or has no such key.
+inline const Json& member(const Json& object, const char* key) {
+  static const Json null;
+  const auto found = object.find(key);
+  return found == object.end() ? null : *found;
+}
+
+/// A short form of any value, for a message.
+std::string abbreviated(const Json& json);
 
 inline Json json_of(const HParams::Value& value) {
   return std::visit([](const auto& typed) { return Json(typed); }, value);

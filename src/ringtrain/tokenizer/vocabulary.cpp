@@ -75,6 +75,20 @@ std::vector<int32_t> Vocabulary::encode(std::string_view text) const {
   return tokens;
 }
 
+// No subword spans a space, and SentencePiece puts one before every text.
+auto Vocabulary::last_cut(std::string_view text) const -> std::optional<Cut> {
+  for (size_t next = text.size(); next-- > 2;) {
+    if (text[next - 1] == ' ' && text[next] != ' ' && text[next - 2] != ' ')
+      return Cut{next - 1, next};
+  }
+  return std::nullopt;
+}
+
+int64_t Vocabulary::lost_bytes(std::string_view text) const {
+  if (fallback_ != Fallback::none) return 0;
+  return std::ranges::count(text, '\n') + std::ranges::count(encode(text), unknown_token);
+}
+
 void Vocabulary::spell(char32_t character, std::vector<int32_t>& tokens) const {
   if (fallback_ == Fallback::bytes) {
     for (const unsigned char byte : utf8({&character, 1}))

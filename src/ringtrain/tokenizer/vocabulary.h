@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ringtrain/tokenizer/text_sample.h"
+#include "ringtrain/tokenizer/tokenizer.h"
 
 namespace sentencepiece {
 class SentencePieceProcessor;
@@ -22,7 +23,7 @@ constexpr int32_t unknown_token = 2;
 /// A vocabulary from train() gives back any UTF-8 text exactly. A character without a subword is
 /// spelled with byte tokens. If the vocabulary is too small to spare 256 of those, it is spelled as
 /// unknown_token and then its code point, with ordinary tokens as the digits.
-class Vocabulary {
+class Vocabulary : public Tokenizer {
  public:
   static constexpr int64_t default_size = 8192;
   static constexpr int64_t max_size = 1'000'000;
@@ -34,13 +35,15 @@ class Vocabulary {
   /// Takes the bytes that model() returned, in any release.
   explicit Vocabulary(std::string model);
 
-  const std::string& model() const { return model_; }
-  int64_t size() const;
-  std::string piece(int32_t token) const;
+  const std::string& model() const override { return model_; }
+  int64_t size() const override;
+  std::string piece(int32_t token) const override;
 
   /// Does not append end_token.
-  std::vector<int32_t> encode(std::string_view text) const;
-  std::string decode(std::span<const int32_t> tokens) const;
+  std::vector<int32_t> encode(std::string_view text) const override;
+  std::string decode(std::span<const int32_t> tokens) const override;
+  std::optional<Cut> last_cut(std::string_view text) const override;
+  int64_t lost_bytes(std::string_view text) const override;
 
  private:
   /// How a character without a subword is written. The first release's vocabularies lose it.
