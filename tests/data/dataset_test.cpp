@@ -159,9 +159,9 @@ TEST_F(StoredDataset, MissingForeignAndNewerFilesAreRefusedByName) {
   EXPECT_THAT([&] { open(); }, refuses("toy.h5 is not a ringtrain data set"));
   Hdf5File file = Hdf5File::create(path);
   file.set_text("format", dataset_format);
-  file.set_integer("version", 3);
+  file.set_integer("version", 4);
   file.close();
-  EXPECT_THAT([&] { open(); }, refuses("format version 3", "newer ringtrain"));
+  EXPECT_THAT([&] { open(); }, refuses("format version 4", "newer ringtrain"));
 }
 
 TEST_F(StoredDataset, FloatTargetsComeBackFromEveryBlock) {

@@ -3,6 +3,7 @@
 #include "data/saved_files.h"
 #include "fuzz/invariants.h"
 #include "ringtrain/data/problems/idx_reader.h"
+#include "ringtrain/io/file_list.h"
 #include "ringtrain/io/line_reader.h"
 #include "ringtrain/io/untar.h"
 #include "support/expect.h"
@@ -223,6 +224,30 @@ void check_mutations(bool (*check)(std::string_view), const std::vector<std::str
 TEST(Mutated, IdxFilesAreRefusedOrReadExactly) {
   const std::string images = idx_file({3, 2, 4}, std::string(24, 'p'));
   check_mutations(check_idx, {images, gzipped(images), idx_file({5}, "01234")});
+}
+
+std::vector<std::string> seeds_of(const char* fuzzer) {
+  std::vector<std::string> seeds;
+  for (const Path& path : list_files("", Path(RINGTRAIN_TESTS_DIR) / "fuzz/seeds" / fuzzer)) {
+    seeds.push_back(read_file(path));
+  }
+  return seeds;
+}
+
+TEST(Mutated, SafetensorsAreRefusedOrFitTheirFile) {
+  check_mutations(check_safetensors, seeds_of("safetensors"));
+}
+
+TEST(Mutated, ModelConfigsAreRefusedOrCanBeExported) {
+  check_mutations(check_model_config, seeds_of("model_config"));
+}
+
+TEST(Mutated, TokenizersAreRefusedOrGiveTheTextBack) {
+  check_mutations(check_tokenizer, seeds_of("tokenizer"));
+}
+
+TEST(Mutated, TokenFilesAreRefusedOrHaveOnlyKnownTokens) {
+  check_mutations(check_token_file, seeds_of("token_file"));
 }
 
 TEST(Mutated, TextIsRefusedOrComesOutClean) {

@@ -1,13 +1,10 @@
 #include "fuzz/invariants.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <vector>
 
-#include "ringtrain/core/error.h"
+#include "fuzz/helpers.h"
 #include "ringtrain/core/hparams.h"
 #include "ringtrain/data/problems/idx_reader.h"
 #include "ringtrain/io/line_reader.h"
@@ -15,32 +12,6 @@
 
 namespace ringtrain {
 namespace {
-
-class MemoryFile {
- public:
-  explicit MemoryFile(std::string_view bytes) : descriptor_(memfd_create("input", MFD_CLOEXEC)) {
-    require(write(descriptor_, bytes.data(), bytes.size()) == std::ssize(bytes),
-            "cannot make a file in memory");
-  }
-  MemoryFile(const MemoryFile&) = delete;
-  MemoryFile& operator=(const MemoryFile&) = delete;
-  ~MemoryFile() { close(descriptor_); }
-
-  Path path() const { return concat("/proc/self/fd/", descriptor_); }
-
- private:
-  int descriptor_;
-};
-
-template <class Parsing>
-bool accepted(const Parsing& parsing) {
-  try {
-    parsing();
-    return true;
-  } catch (const InputError&) {
-    return false;
-  }
-}
 
 /// The file that holds exactly what the reader gave.
 std::string rewritten_idx(const Path& path) {

@@ -12,6 +12,12 @@ bool check_idx(std::string_view bytes);
 bool check_text(std::string_view bytes);
 bool check_host_list(std::string_view list);
 bool check_hparams(std::string_view assignments);
+bool check_safetensors(std::string_view bytes);
+bool check_model_config(std::string_view json);
+/// A tokenizer.json.
+bool check_tokenizer(std::string_view json);
+/// A .bin file, and after the first '|' its .idx file, if it has one.
+bool check_token_file(std::string_view bytes);
 
 inline std::string_view fuzzed_bytes(const uint8_t* data, size_t size) {
   return {reinterpret_cast<const char*>(data), size};

@@ -47,9 +47,15 @@ std::vector<int64_t> balanced_owners(const std::vector<PlannedExample>& examples
 
 }  // namespace
 
+int64_t GlobalBatch::items() const {
+  int64_t items = 0;
+  for (const PlannedExample& example : examples) items += example.size.targets;
+  return items;
+}
+
 int64_t GlobalBatch::count() const {
-  int64_t count = 0;
-  for (const PlannedExample& example : examples) count += example.size.targets;
+  int64_t count = items();
+  for (const PlannedExample& example : examples) count -= example.size.unscored;
   return count;
 }
 
@@ -79,6 +85,12 @@ BatchPlan::BatchPlan(Split& split, const PlanSettings& settings, PlanPosition st
     refuse("cannot go on from example ", start.offset, " of epoch ", start.epoch,
            ": the data set has ", counted(split.size(), "example"), ".");
   }
+}
+
+int64_t batches_per_epoch(Split& split, const PlanSettings& settings) {
+  int64_t batches = 0;
+  for (BatchPlan plan(split, settings); plan.position().epoch == 0; plan.next()) ++batches;
+  return batches;
 }
 
 void refuse_if_nothing_fits(Split& split, int64_t max_length) {

@@ -16,7 +16,9 @@ struct PlannedExample {
 struct GlobalBatch {
   std::vector<PlannedExample> examples;
 
-  /// Images or target tokens: what the loss is averaged over.
+  /// Images or target tokens.
+  int64_t items() const;
+  /// The items that the loss is averaged over.
   int64_t count() const;
   /// The ids in one of `parts` disjoint shares, which are balanced by tokens and may be empty.
   std::vector<int64_t> share(int64_t part, int64_t parts) const;
@@ -64,6 +66,10 @@ class BatchPlan {
   std::vector<PlannedExample> window_;
   PlanPosition window_start_{.epoch = -1};
 };
+
+/// The number of batches in the first epoch. With examples of several lengths, others differ a
+/// little.
+int64_t batches_per_epoch(Split& split, const PlanSettings& settings);
 
 void refuse_if_nothing_fits(Split& split, int64_t max_length);
 

@@ -7,26 +7,11 @@
 #include "ringtrain/core/error.h"
 #include "ringtrain/core/integers.h"
 #include "ringtrain/data/dataset_format.h"
+#include "ringtrain/data/document_split.h"
 #include "ringtrain/data/problems/problems.h"
 
 namespace ringtrain {
 namespace {
-
-[[noreturn]] void refuse_as_damaged(const Hdf5File& file, const std::string& cause) {
-  refuse(file.path().string(), " is damaged: ", cause, ".");
-}
-
-/// Adds the fix to whatever is wrong with a stored data set.
-template <class Reading>
-auto advising(const Reading& reading) {
-  try {
-    return reading();
-  } catch (const UnusableFile&) {
-    throw;  // The file may well be valid.
-  } catch (const InputError& error) {
-    refuse(error.what(), " Make the data set again with `ringtrain datagen`.");
-  }
-}
 
 void copy_sequence(const TokenSequences& from, int64_t index, TokenSequences& to) {
   if (from.tokens.empty()) return;
@@ -44,6 +29,7 @@ class StoredSplit final : public Split {
       : file_(std::move(file)),
         prefix_(name + '/'),
         features_(features),
+        special_(read_special_tokens(*file_)),
         block_size_(block_size_for(features)),
         size_(stored_size()),
         checksums_(file_->read_vector<int64_t>(prefix_ + "checksums")),
@@ -119,6 +105,11 @@ class StoredSplit final : public Split {
       const auto& block = std::get<TextExamples>(block_with(id));
       copy_sequence(block.inputs, id % block_size_, text.inputs);
       copy_sequence(block.targets, id % block_size_, text.targets);
+      if (special_.start == padding_token) continue;
+      std::vector<int32_t>& previous = text.previous_tokens;
+      const auto first = text.targets.tokens.begin() + std::ssize(previous);
+      previous.push_back(special_.start);
+      previous.insert(previous.end(), first, text.targets.tokens.end() - 1);
     }
     return text;
   }
@@ -156,7 +147,7 @@ class StoredSplit final : public Split {
     if (checksum_of(block) != checksums_[index]) {
       refuse_as_damaged(*file_, concat("block ", prefix_, index, " does not match its checksum"));
     }
-    if (const auto fault = fault_in(block, features_)) refuse_as_damaged(*file_, *fault);
+    if (const auto fault = fault_in(block, features_, special_)) refuse_as_damaged(*file_, *fault);
     return block;
   }
 
@@ -187,6 +178,7 @@ class StoredSplit final : public Split {
   std::shared_ptr<const Hdf5File> file_;
   std::string prefix_;
   Features features_;
+  SpecialTokens special_;
   int64_t block_size_;
   int64_t size_;
   std::vector<int64_t> checksums_;
@@ -195,7 +187,7 @@ class StoredSplit final : public Split {
   std::deque<int64_t> arrivals_;
 };
 
-Dataset read_dataset(const Path& path) {
+Dataset read_dataset(const Path& path, const Windows& windows) {
   const auto file = std::make_shared<const Hdf5File>(Hdf5File::open(path));
   if (!file->has_attribute("format") || file->text("format") != dataset_format) {
     refuse(path.string(), " is not a ringtrain data set.");
@@ -209,25 +201,35 @@ Dataset read_dataset(const Path& path) {
   if (const auto fault = fault_in(dataset.features)) refuse_as_damaged(*file, *fault);
   if (file->contains("vocabulary")) dataset.vocabulary = file->read_bytes("vocabulary");
   if (file->contains("sources")) dataset.sources = file->read_bytes("sources");
-  dataset.train = std::make_unique<StoredSplit>(file, "train", dataset.features);
-  dataset.dev = std::make_unique<StoredSplit>(file, "dev", dataset.features);
+  const auto open = [&](const std::string& name) -> std::unique_ptr<Split> {
+    if (has_documents(dataset.features)) return open_document_split(file, name, windows);
+    return std::make_unique<StoredSplit>(file, name, dataset.features);
+  };
+  dataset.train = open("train");
+  dataset.dev = open("dev");
   return dataset;
 }
 
 }  // namespace
 
+Windows Windows::from(const HParams& hparams) {
+  if (!hparams.values().contains("attend_across_documents")) return {};
+  return {hparams.integer("sequence_length", 1, max_sequence_tokens),
+          hparams.boolean("attend_across_documents")};
+}
+
 Path dataset_path(const Path& data_dir, const std::string& problem) {
   return data_dir / (problem + ".h5");
 }
 
-Dataset open_dataset(const Path& data_dir, const std::string& problem) {
+Dataset open_dataset(const Path& data_dir, const std::string& problem, const Windows& windows) {
   const Path path = dataset_path(data_dir, problem);
   std::error_code unreadable;  // Opening it will give the reason.
   if (!exists(path, unreadable) && !unreadable) {
     refuse("there is no data set ", path.string(), ". Add --generate_data, or make it with\n",
            command_that_generates(problem, data_dir));
   }
-  return advising([&] { return read_dataset(path); });
+  return advising([&] { return read_dataset(path, windows); });
 }
 
 }  // namespace ringtrain

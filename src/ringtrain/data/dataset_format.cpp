@@ -35,7 +35,30 @@ int64_t targets_per_image(const ImageFeatures& features) {
 
 }  // namespace
 
-int64_t dataset_version_for(const Features& features) {
+void refuse_as_damaged(const Hdf5File& file, const std::string& cause) {
+  refuse(file.path().string(), " is damaged: ", cause, ".");
+}
+
+void write_special_tokens(Hdf5File& file, const SpecialTokens& special) {
+  if (special == SpecialTokens()) return;
+  file.set_integer("start_token", special.start);
+  file.set_integer("end_token", special.end);
+}
+
+SpecialTokens read_special_tokens(const Hdf5File& file) {
+  if (!file.has_attribute("end_token")) return {};
+  const auto token = [&](const std::string& name) {
+    const int64_t id = file.integer(name);
+    if (id < 0 || id >= file.integer("vocabulary_size")) {
+      refuse_as_damaged(file, concat("its ", name, " is not in its vocabulary"));
+    }
+    return static_cast<int32_t>(id);
+  };
+  return {.start = token("start_token"), .end = token("end_token"), .first_in_text = 0};
+}
+
+int64_t dataset_version_for(const Features& features, const SpecialTokens& special) {
+  if (has_documents(features) || special != SpecialTokens()) return 3;
   return target_kind_of(features) == TargetKind::classes ? 1 : 2;
 }
 
@@ -52,7 +75,7 @@ void write_features(Hdf5File& file, const Features& features) {
     }
   } else {
     const auto& text = std::get<TextFeatures>(features);
-    file.set_text("kind", "text");
+    file.set_text("kind", text.has_documents ? "documents" : "text");
     file.set_integer("vocabulary_size", text.vocabulary_size);
     file.set_integer("has_inputs", text.has_inputs ? 1 : 0);
   }
@@ -67,7 +90,8 @@ Features read_features(const Hdf5File& file) {
     }
     return image;
   }
-  return TextFeatures{file.integer("vocabulary_size"), file.integer("has_inputs") != 0};
+  return TextFeatures{file.integer("vocabulary_size"), file.integer("has_inputs") != 0,
+                      file.text("kind") == "documents"};
 }
 
 TargetKind target_kind_named(const std::string& name) {
@@ -121,15 +145,16 @@ Examples no_examples(const Features& features) {
   return TextExamples{};
 }
 
-std::optional<std::string> fault_in(const Examples& block, const Features& features) {
+std::optional<std::string> fault_in(const Examples& block, const Features& features,
+                                    const SpecialTokens& special) {
   if (const auto* images = std::get_if<ImageExamples>(&block)) {
     if (auto fault = invalid_target(*images)) return fault;
     return outside("label", images->labels, 0, images->features.classes);
   }
   const auto& text = std::get<TextExamples>(block);
   const int64_t end = std::get<TextFeatures>(features).vocabulary_size;
-  if (auto fault = outside("token", text.inputs.tokens, end_token, end)) return fault;
-  return outside("token", text.targets.tokens, end_token, end);
+  if (auto fault = outside("token", text.inputs.tokens, special.first_in_text, end)) return fault;
+  return outside("token", text.targets.tokens, special.first_in_text, end);
 }
 
 int64_t checksum_of(const Examples& block) {

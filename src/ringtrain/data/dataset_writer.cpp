@@ -16,9 +16,9 @@ void append(std::vector<Element>& elements, std::string_view bytes) {
   if (!bytes.empty()) std::memcpy(&elements[before], bytes.data(), bytes.size());
 }
 
-void add_closed(TokenSequences& sequences, std::string_view tokens) {
+void add_closed(TokenSequences& sequences, std::string_view tokens, int32_t end) {
   append(sequences.tokens, tokens);
-  sequences.tokens.push_back(end_token);
+  sequences.tokens.push_back(end);
   sequences.offsets.push_back(static_cast<int32_t>(sequences.tokens.size()));
 }
 
@@ -43,6 +43,7 @@ DatasetWriter::DatasetWriter(Path destination)
 
 void DatasetWriter::start(const Features& features) {
   require(!file_, "the problem starts its data set twice");
+  require(!has_documents(features), "a DatasetWriter stores lines of text, and not documents");
   if (const auto fault = fault_in(features)) refuse("cannot make a data set: ", *fault, ".");
   features_ = features;
   block_size_ = block_size_for(features);
@@ -53,16 +54,18 @@ void DatasetWriter::start(const Features& features) {
   shuffle_.emplace(Path(destination_.temporary()) += ".shuffle", window_blocks * block_size_);
   file_ = Hdf5File::create(destination_.temporary());
   file_->set_text("format", dataset_format);
-  file_->set_integer("version", dataset_version_for(features));
+  file_->set_integer("version", dataset_version_for(features, special_));
   write_features(*file_, features);
+  write_special_tokens(*file_, special_);
 }
 
-void DatasetWriter::start(const Vocabulary& vocabulary, bool has_inputs) {
-  start(TextFeatures{vocabulary.size(), has_inputs});
-  file_->write_bytes("vocabulary", vocabulary.model());
+void DatasetWriter::start(const Tokenizer& tokenizer, bool has_inputs) {
+  special_ = tokenizer.special_tokens();
+  start(TextFeatures{tokenizer.size(), has_inputs});
+  file_->write_bytes("vocabulary", tokenizer.model());
   // The pieces and not the model's bytes, which also hold the library's own tables.
-  for (int32_t token = 0; token < vocabulary.size(); ++token) {
-    description_ += vocabulary.piece(token) + '\n';
+  for (int32_t token = 0; token < tokenizer.size(); ++token) {
+    description_ += tokenizer.piece(token) + '\n';
   }
 }
 
@@ -122,7 +125,7 @@ void DatasetWriter::add_text(SplitName split, std::span<const int32_t> inputs,
 }
 
 void DatasetWriter::check(SplitName split, const Examples& example) const {
-  if (const auto fault = fault_in(example, features_)) {
+  if (const auto fault = fault_in(example, features_, special_)) {
     refuse("in ", state_of(split).name, " example ", size(split), ", ", *fault,
            ". Fix it or leave it out.");
   }
@@ -153,8 +156,8 @@ void DatasetWriter::store(SplitState& split, std::string_view record) {
     has_labels ? append(images->labels, second) : append(images->targets, second);
   } else {
     auto& text = std::get<TextExamples>(split.block);
-    if (std::get<TextFeatures>(features_).has_inputs) add_closed(text.inputs, first);
-    add_closed(text.targets, second);
+    if (std::get<TextFeatures>(features_).has_inputs) add_closed(text.inputs, first, special_.end);
+    add_closed(text.targets, second, special_.end);
     length += std::max(first.size(), second.size()) / sizeof(int32_t);
   }
   ++split.length_counts[static_cast<int64_t>(length)];

@@ -23,7 +23,7 @@ class DatasetWriter {
 
   /// Call one of these, once, before adding examples.
   void start(const Features& features);
-  void start(const Vocabulary& vocabulary, bool has_inputs);
+  void start(const Tokenizer& tokenizer, bool has_inputs);
 
   /// Pixels are [height, width, channel].
   void add_image(SplitName split, std::span<const uint8_t> pixels, int32_t label);
@@ -32,7 +32,7 @@ class DatasetWriter {
   /// For features whose `target_kind` is regression or multi_label, with `classes` targets each.
   void add_image(SplitName split, std::span<const uint8_t> pixels, std::span<const float> targets);
   void add_image(SplitName split, std::span<const float> pixels, std::span<const float> targets);
-  /// Closes each side with end_token. A problem without inputs gives none.
+  /// Closes each side with the tokenizer's end token. A problem without inputs gives none.
   void add_text(SplitName split, std::span<const int32_t> inputs, std::span<const int32_t> targets);
 
   int64_t size(SplitName split) const { return state_of(split).size; }
@@ -69,6 +69,7 @@ class DatasetWriter {
   std::optional<Hdf5File> file_;
   std::optional<ExternalShuffle> shuffle_;
   Features features_;
+  SpecialTokens special_;
   int64_t block_size_ = 0;
   std::string description_;  ///< What the fingerprint covers besides the examples
   std::array<SplitState, 2> splits_{{{"train"}, {"dev"}}};

@@ -10,10 +10,18 @@ namespace ringtrain {
 struct ExampleSize {
   int32_t inputs = 0;
   int32_t targets = 1;
+  int32_t unscored = 0;  ///< How many of the targets the loss leaves out, as it does a prompt
 
   /// Whether a side is longer than `max_length`, of which zero means no limit.
   bool exceeds(int64_t max_length) const {
     return max_length > 0 && (inputs > max_length || targets > max_length);
+  }
+
+  /// Keeps the released `auto& [inputs, targets] = size` valid.
+  template <size_t index, class Size>
+    requires std::is_same_v<std::remove_cvref_t<Size>, ExampleSize>
+  friend auto&& get(Size&& size) {
+    return index == 0 ? std::forward<Size>(size).inputs : std::forward<Size>(size).targets;
   }
 };
 
@@ -36,6 +44,13 @@ class Split {
   virtual int64_t block_size() const { return 1024; }
   /// How many examples PlanSettings::max_length leaves out. A stored split knows without a scan.
   virtual int64_t count_longer_than(int64_t max_length);
+  /// How many stored conversations are not among the examples, because they exceed a window.
+  virtual int64_t left_out() const { return 0; }
 };
 
 }  // namespace ringtrain
+
+template <>
+struct std::tuple_size<ringtrain::ExampleSize> : std::integral_constant<size_t, 2> {};
+template <size_t index>
+struct std::tuple_element<index, ringtrain::ExampleSize> : std::type_identity<int32_t> {};

@@ -23,6 +23,7 @@ std::vector<std::pair<std::string, std::string>> DatagenSettings::given() const 
       {"download", download ? "true" : ""},
       {"mirror", mirror},
       {"vocab_size", vocab_size == 0 ? "" : concat(vocab_size)},
+      {"tokenizer", tokenizer},
       {"encoding", encoding},
       {"target_kind", target_kind ? concat(name_of(*target_kind)) : ""},
       {"input_format",

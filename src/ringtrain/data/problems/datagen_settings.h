@@ -50,6 +50,7 @@ struct DatagenSettings {
   Path train_labels;
   Path dev_labels;
   ArraySelection arrays;
+  std::string tokenizer;  ///< See find_tokenizer()
   /// Files that were dropped because their flag was given again, with the flag's name.
   std::vector<std::pair<std::string, Path>> replaced_files;
 

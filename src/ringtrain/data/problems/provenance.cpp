@@ -13,10 +13,10 @@ namespace {
 
 /// A hash of the files' sizes and first bytes, or null if they cannot be read. Every start of a run
 /// computes it, so it covers only a part of a large corpus.
-Json digest_of(const std::string& flag, const Path& files) {
+Json digest_of(const std::string& flag, const Path& files, Subfolders subfolders) {
   constexpr size_t max_bytes = 16 << 20;
   try {
-    const std::vector<Path> paths = list_files(flag, files);
+    const std::vector<Path> paths = list_files(flag, files, subfolders);
     Checksum sum;
     for (const Path& path : paths) {
       const uintmax_t size = file_size(path);
@@ -30,15 +30,16 @@ Json digest_of(const std::string& flag, const Path& files) {
   }
 }
 
-Json sources_of(const Problem& problem, const DatagenSettings& settings) {
+Json sources_of(const std::string& problem, const DatagenSettings& settings) {
   Json sources = Json::object();
   for (const auto& [flag, value] : settings.given()) {
     const bool only_fetches = flag == "download" || flag == "mirror";
-    if (!only_fetches && std::ranges::count(problem.flags, flag) > 0)
+    if (!only_fetches && std::ranges::count(problems().at(problem).flags, flag) > 0)
       sources[flag]["value"] = value;
   }
   for (const auto& [flag, path] : settings.raw_files()) {
-    if (sources.contains(flag)) sources[flag]["digest"] = digest_of(flag, path);
+    if (sources.contains(flag))
+      sources[flag]["digest"] = digest_of(flag, path, subfolders_for(problem));
   }
   // So that it compares equal to a record that was read back.
   return parse_json_or_null(to_text(sources));
@@ -46,13 +47,13 @@ Json sources_of(const Problem& problem, const DatagenSettings& settings) {
 
 }  // namespace
 
-std::string describe_sources(const Problem& problem, const DatagenSettings& settings) {
+std::string describe_sources(const std::string& problem, const DatagenSettings& settings) {
   return to_text(sources_of(problem, settings));
 }
 
 void warn_if_made_from_other_sources(const std::string& problem, const DatagenSettings& settings,
                                      Log& log) {
-  const Json wanted = sources_of(problems().at(problem), settings);
+  const Json wanted = sources_of(problem, settings);
   const Path path = dataset_path(settings.data_dir, problem);
   Json stored = parse_json_or_null(open_dataset(settings.data_dir, problem).sources);
   std::vector<std::string> differences;

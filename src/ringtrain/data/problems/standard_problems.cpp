@@ -10,7 +10,9 @@
 namespace ringtrain {
 namespace {
 
-std::vector<std::string> archive_flags() { return {"tmp_dir", "download", "mirror", "vocab_size"}; }
+std::vector<std::string> archive_flags() {
+  return {"tmp_dir", "download", "mirror", "vocab_size", "tokenizer"};
+}
 
 void generate_wmt(const DatagenSettings& settings, DatasetWriter& writer, Log& log) {
   const auto pair_in = [&](const std::string& url, const std::string& stem) {
@@ -26,7 +28,7 @@ void generate_wmt(const DatagenSettings& settings, DatasetWriter& writer, Log& l
               "commoncrawl.de-en"),
       pair_in("https://www.statmt.org/wmt13/training-parallel-europarl-v7.tgz",
               "training/europarl-v7.de-en")};
-  write_translations(train, {&dev, 1}, {settings.vocab_size, 32768}, writer, log);
+  write_translations(train, {&dev, 1}, TokenizerChoice(settings, 32768), writer, log);
 }
 
 std::vector<Path> billion_word_files(const DatagenSettings& settings, Log& log) {
@@ -58,12 +60,12 @@ void generate_lm1b(const DatagenSettings& settings, DatasetWriter& writer, Log& 
   };
 
   const std::vector<Path> files = billion_word_files(settings, log);
-  TextSample sample;
+  TokenizerChoice choice(settings);
   for (const Path& path : std::span(files).subspan(1)) {
     for_each_line({path}, Pass::first, log,
-                  [&](const std::string& line) { sample.add(with_known_words(line)); });
+                  [&](const std::string& line) { choice.add(with_known_words(line)); });
   }
-  const Vocabulary vocabulary = learn_vocabulary(sample, {settings.vocab_size}, log);
+  const Tokenizer& vocabulary = choice.finish(log);
   writer.start(vocabulary, false);
   for (const Path& path : files) {
     const SplitName split = path == files[0] ? SplitName::dev : SplitName::train;

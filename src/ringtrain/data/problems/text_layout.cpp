@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ringtrain/core/foreign_hparams.h"
+#include "ringtrain/core/quoting.h"
 #include "ringtrain/data/problems/text_reader.h"
 #include "ringtrain/io/encoding.h"
 #include "ringtrain/io/file_list.h"
@@ -20,11 +21,6 @@ struct Side {
   /// Whether this side is to point out a first row that may be a header.
   bool checks_header = true;
 };
-
-bool has_extension(const Path& path, std::string_view extension) {
-  return (lower_case(path.filename().string()) + '.').find(concat('.', extension, '.')) !=
-         std::string::npos;
-}
 
 void list_text_fields(const Json& object, const std::string& prefix,
                       std::vector<std::string>& fields) {
@@ -46,11 +42,9 @@ void choose_field(TextFile& file, const Json& row, const Side& side, bool is_cer
     file.field = field;
     return;
   }
-  std::vector<std::string> fields;
-  list_text_fields(row, "", fields);
-  const std::string advice = concat(
-      file.path.string(), " is JSONL without a field '", candidates[0], "'. Give --", side.name,
-      "_field; the fields with text are: ", fields.empty() ? "none" : join(fields, ", "), '.');
+  const std::string advice =
+      concat(file.path.string(), " is JSONL without a field '", candidates[0], "'. Give --",
+             side.name, "_field; the fields with text are: ", text_fields_of(row), '.');
   if (is_certain || side.shares_file) refuse(advice);
   log.warn(advice, "\nIts lines are used as they are. If you want that, give --input_format=text.");
 }
@@ -189,10 +183,12 @@ void report(const TextFile& file, const Side& side, Log& log) {
                         file.has_header ? ", below a header" : ", with no header row"));
 }
 
-/// A text is read once to check it and learn the vocabulary, and again to encode it.
-std::vector<Path> rereadable_files(const std::string& flag, const Path& files) {
+}  // namespace
+
+std::vector<Path> rereadable_files(const std::string& flag, const Path& files,
+                                   Subfolders subfolders) {
   if (files.empty()) refuse("this problem needs --", flag, "=FILE.");
-  std::vector<Path> paths = list_files(flag, files);
+  std::vector<Path> paths = list_files(flag, files, subfolders);
   for (const Path& path : paths) {
     std::error_code unreadable;  // Opening it will give the reason.
     if (!is_other(path, unreadable)) continue;
@@ -202,7 +198,16 @@ std::vector<Path> rereadable_files(const std::string& flag, const Path& files) {
   return paths;
 }
 
-}  // namespace
+bool has_extension(const Path& path, std::string_view extension) {
+  return (lower_case(path.filename().string()) + '.').find(concat('.', extension, '.')) !=
+         std::string::npos;
+}
+
+std::string text_fields_of(const Json& row) {
+  std::vector<std::string> fields;
+  list_text_fields(row, "", fields);
+  return fields.empty() ? "none" : printable(join(fields, ", "));
+}
 
 std::vector<TextFile> find_text(const std::string& flag, const Path& files,
                                 const DatagenSettings& settings, Log& log) {

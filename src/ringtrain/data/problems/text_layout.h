@@ -1,10 +1,12 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
 #include "ringtrain/core/log.h"
 #include "ringtrain/data/problems/datagen_settings.h"
+#include "ringtrain/io/file_list.h"
 #include "ringtrain/io/text_stream.h"
 
 namespace ringtrain {
@@ -26,6 +28,15 @@ struct ParallelFiles {
   TextFile sources;
   TextFile targets;
 };
+
+/// Refuses a pipe. A text is read once to check it and learn the vocabulary, and again to encode
+/// it.
+std::vector<Path> rereadable_files(const std::string& flag, const Path& files,
+                                   Subfolders subfolders = Subfolders::refuse);
+/// Also before another extension, as in "train.jsonl.gz".
+bool has_extension(const Path& path, std::string_view extension);
+/// The names of a JSONL row's fields that have text, for a message.
+std::string text_fields_of(const nlohmann::ordered_json& row);
 
 /// The files that --train_text or --dev_text names. Their format comes from the flags, or else from
 /// each file's first line.

@@ -5,6 +5,7 @@
 #include "ringtrain/core/integers.h"
 #include "ringtrain/data/problems/corpus.h"
 #include "ringtrain/io/file_list.h"
+#include "ringtrain/tokenizer/find_tokenizer.h"
 
 namespace ringtrain {
 namespace {
@@ -12,21 +13,12 @@ namespace {
 /// With its end_token, a piece of a long line just fits the default max_length of 256.
 constexpr int64_t max_piece_tokens = 255;
 
-/// A folder or a pattern easily takes in the dev files too.
-void warn_if_trained_on(const Path& dev, const char* flag, const Path& train, Log& log) {
-  const std::vector<Path> files = list_files(flag, train);
-  const auto is_dev = [&](const Path& file) { return equivalent(file, dev); };
-  if (files.size() == 1 || std::ranges::none_of(files, is_dev)) return;
-  log.warn("--", flag, " also names the dev file ", dev.string(),
-           ", so evaluations will look too good.");
-}
-
 void generate_translation(const DatagenSettings& settings, DatasetWriter& writer, Log& log) {
   const auto train =
       find_pairs("train", settings.train_source, settings.train_target, settings, log);
   const auto dev = find_pairs("dev", settings.dev_source, settings.dev_target, settings, log);
   warn_if_trained_on(dev[0].sources.path, "train_source", settings.train_source, log);
-  write_translations(train, dev, {settings.vocab_size}, writer, log);
+  write_translations(train, dev, TokenizerChoice(settings), writer, log);
 }
 
 void generate_language_model(const DatagenSettings& settings, DatasetWriter& writer, Log& log) {
@@ -45,14 +37,14 @@ void generate_language_model(const DatagenSettings& settings, DatasetWriter& wri
     warn_if_trained_on(dev[0].path, "train_text", settings.train_text, log);
     read(settings.dev_text, dev, Pass::first, [](auto&) {});
   }
-  TextSample sample;
+  TokenizerChoice choice(settings);
   const int64_t lines = read(settings.train_text, train, Pass::first,
-                             [&](const std::string& line) { sample.add(line); });
+                             [&](const std::string& line) { choice.add(line); });
   if (holds_out && lines < 2) {
     refuse(settings.train_text.string(), " has one line, so none can be held out for evaluation. ",
            "Give more lines, or --dev_text.");
   }
-  const Vocabulary vocabulary = learn_vocabulary(sample, {settings.vocab_size}, log);
+  const Tokenizer& vocabulary = choice.finish(log);
 
   writer.start(vocabulary, false);
   const int64_t period = std::min(lines, std::max<int64_t>(20, divide_up(lines, 5000)));
@@ -86,30 +78,61 @@ void generate_reverse(const DatagenSettings& /*settings*/, DatasetWriter& writer
 
 }  // namespace
 
-Vocabulary learn_vocabulary(const TextSample& sample, VocabularySize size, Log& log) {
-  log.status("learning the vocabulary");
-  Vocabulary vocabulary = Vocabulary::train(sample, size.given, size.by_default);
-  if (vocabulary.size() < size.given) {
-    log.warn("this text has too few subwords for --vocab_size=", size.given, '.');
+TokenizerChoice::TokenizerChoice(const DatagenSettings& settings, int64_t default_size)
+    : size_(settings.vocab_size),
+      default_size_(default_size),
+      tokenizer_(settings.tokenizer.empty() ? nullptr : find_tokenizer(settings.tokenizer)) {}
+
+void TokenizerChoice::add(std::string_view line) {
+  if (!tokenizer_) return sample_.add(line);
+  lost_bytes_ += tokenizer_->lost_bytes(line);
+}
+
+const Tokenizer& TokenizerChoice::finish(Log& log) {
+  warn_of_lost_bytes(lost_bytes_, log);
+  if (!tokenizer_) {
+    log.status("learning the vocabulary");
+    tokenizer_ = std::make_unique<Vocabulary>(Vocabulary::train(sample_, size_, default_size_));
+    report_learned(*tokenizer_, size_, log);
   }
-  log.info("learned a vocabulary of ", counted(vocabulary.size(), "subword"));
-  return vocabulary;
+  return *tokenizer_;
+}
+
+void report_learned(const Tokenizer& tokenizer, int64_t wanted_size, Log& log) {
+  if (tokenizer.size() < wanted_size) {
+    log.warn("this text has too few subwords for --vocab_size=", wanted_size, '.');
+  }
+  log.info("learned a vocabulary of ", counted(tokenizer.size(), "subword"));
+}
+
+void warn_of_lost_bytes(int64_t count, Log& log) {
+  if (count == 0) return;
+  log.warn("the tokenizer has no token for ", counted(count, "byte"),
+           " of the text, so they are lost. A tokenizer that datagen learns loses nothing.");
+}
+
+void warn_if_trained_on(const Path& dev, const char* flag, const Path& train, Log& log,
+                        Subfolders subfolders) {
+  const std::vector<Path> files = list_files(flag, train, subfolders);
+  const auto is_dev = [&](const Path& file) { return equivalent(file, dev); };
+  if (files.size() == 1 || std::ranges::none_of(files, is_dev)) return;
+  log.warn("--", flag, " also names the dev file ", dev.string(),
+           ", so evaluations will look too good.");
 }
 
 void write_translations(std::span<const ParallelFiles> train, std::span<const ParallelFiles> dev,
-                        VocabularySize size, DatasetWriter& writer, Log& log) {
+                        TokenizerChoice choice, DatasetWriter& writer, Log& log) {
   // Read the small dev files first, so that an error in them is reported at once.
   for (const ParallelFiles& files : dev)
     for_each_pair(files, Pass::first, log, [](auto&, auto&) {});
-  TextSample sample;
   for (const ParallelFiles& files : train) {
     for_each_pair(files, Pass::first, log,
                   [&](const std::string& source, const std::string& target) {
-                    sample.add(source);
-                    sample.add(target);
+                    choice.add(source);
+                    choice.add(target);
                   });
   }
-  const Vocabulary vocabulary = learn_vocabulary(sample, size, log);
+  const Tokenizer& vocabulary = choice.finish(log);
 
   writer.start(vocabulary, true);
   const auto encode = [&](SplitName split, const ParallelFiles& files) {
@@ -134,15 +157,16 @@ void add_in_pieces(DatasetWriter& writer, SplitName split, const std::vector<int
 
 Problem translation_problem() {
   return {"Translation, from your parallel text files",
-          {"vocab_size", "train_source", "train_target", "dev_source", "dev_target", "encoding",
-           "input_format", "source_field", "target_field", "source_column", "target_column"},
+          {"vocab_size", "tokenizer", "train_source", "train_target", "dev_source", "dev_target",
+           "encoding", "input_format", "source_field", "target_field", "source_column",
+           "target_column"},
           generate_translation};
 }
 
 Problem language_model_problem() {
-  return {"Language modelling, from your text file",
-          {"vocab_size", "train_text", "dev_text", "encoding", "input_format", "text_field",
-           "text_column"},
+  return {"Language modelling, from the lines of your text file",
+          {"vocab_size", "tokenizer", "train_text", "dev_text", "encoding", "input_format",
+           "text_field", "text_column"},
           generate_language_model};
 }
 

@@ -9,13 +9,6 @@
 namespace ringtrain {
 namespace {
 
-const Json* find_field(const Json& row, const std::string& field) {
-  if (const auto whole = row.find(field); whole != row.end()) return &*whole;
-  const size_t dot = field.find('.');
-  const auto parent = dot == std::string::npos ? row.end() : row.find(field.substr(0, dot));
-  return parent == row.end() ? nullptr : find_field(*parent, field.substr(dot + 1));
-}
-
 /// As CSV writes a cell that has a quotation mark in it.
 bool looks_quoted(std::string_view cell) {
   cell = trim(cell);
@@ -32,6 +25,13 @@ bool leaves_quote_open(std::string_view cell) {
 std::string LineTally::text(const char* noun, std::string_view which) const {
   return concat(counted(count_, noun), which, count_ == 1 ? " (" : " (first at ", "line ", first_,
                 ')');
+}
+
+const Json* find_field(const Json& row, const std::string& field) {
+  if (const auto whole = row.find(field); whole != row.end()) return &*whole;
+  const size_t dot = field.find('.');
+  const auto parent = dot == std::string::npos ? row.end() : row.find(field.substr(0, dot));
+  return parent == row.end() ? nullptr : find_field(*parent, field.substr(dot + 1));
 }
 
 bool has_field(const Json& row, const std::string& field) {

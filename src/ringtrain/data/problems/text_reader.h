@@ -24,6 +24,9 @@ class LineTally {
   int64_t first_ = 0;
 };
 
+/// Dots in the field's name lead into nested objects. Null if there is no such field.
+const nlohmann::ordered_json* find_field(const nlohmann::ordered_json& row,
+                                         const std::string& field);
 /// Whether a row of JSONL has text, or null, in this field.
 bool has_field(const nlohmann::ordered_json& row, const std::string& field);
 
