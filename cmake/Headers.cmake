@@ -15,10 +15,11 @@ set(RINGTRAIN_PUBLIC_HEADERS
   device/dtype.h device/operands.h device/reduction.h device/tensor.h device/transfer.h
   models/ranges.h models/registry.h
   nn/batch.h nn/decoder.h nn/examples.h nn/key_value_cache.h nn/layers.h nn/loss.h nn/model.h
+  nn/causal_attention.h nn/lora.h nn/rotary_embedding.h
   nn/ops.h nn/optimizer.h nn/parameters.h nn/replica.h nn/tape.h ${op_headers}
   parallel/device_settings.h parallel/distributed_optimizer.h parallel/exchange_memory.h
   parallel/open_device.h
-  tokenizer/vocabulary.h)
+  tokenizer/tokenizer.h tokenizer/vocabulary.h)
 
 # Public headers that have moved since a release. The old path is installed as a forwarding header.
 set(RINGTRAIN_MOVED_HEADERS

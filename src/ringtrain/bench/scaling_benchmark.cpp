@@ -31,11 +31,12 @@ class ScalingRun {
  public:
   ScalingRun(const ScalingSettings& settings, Communicator& job)
       : settings_(settings), job_(job), log_(job.rank() == 0) {
+    job.together("finding the workload", [&] { workloads().at(settings.workload); });
+    device_ = open_device(settings.device, job, log_);
     job.together("planning the benchmark", [&] {
-      workload_ = workloads().at(settings.workload);
+      workload_ = workloads().at(settings.workload).on(device_.backend->info());
       result_.points = plan_scaling(settings.request, workload_, job.hosts());
     });
-    device_ = open_device(settings.device, job, log_);
     describe_run();
     on_first_rank(job, "checking the files", [&] { check_files(); });
   }

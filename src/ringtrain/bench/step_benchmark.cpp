@@ -24,10 +24,10 @@ double peak_rss_mib() {
 
 StepBenchmark benchmark_step(const StepBenchmarkSettings& settings, Communicator& communicator) {
   communicator.together("finding the workload", [&] { workloads().at(settings.workload); });
-  const Workload& workload = workloads().at(settings.workload);
   const DType compute = settings.device.compute_type();
   Log log(communicator.rank() == 0);
   OpenDevice device = open_device(settings.device, communicator, log);
+  const Workload workload = workloads().at(settings.workload).on(device.backend->info());
   Timeline timeline(settings.timeline, device.backend, communicator);
 
   const int64_t items = workload.items_per_rank() * communicator.size();

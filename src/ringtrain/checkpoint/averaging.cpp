@@ -5,6 +5,7 @@
 
 #include "ringtrain/checkpoint/checkpoint.h"
 #include "ringtrain/checkpoint/checkpoint_folder.h"
+#include "ringtrain/checkpoint/frozen_weights.h"
 #include "ringtrain/io/hdf5.h"
 
 namespace ringtrain {
@@ -43,7 +44,7 @@ Path average_checkpoints(const Path& run, int64_t count, const Path& destination
   std::vector<std::string> steps;
   for (const auto& [path, state] : sources) {
     if (state.model != newest.model || state.data_fingerprint != newest.data_fingerprint ||
-        state.seed != newest.seed) {
+        state.seed != newest.seed || state.frozen_fingerprint != newest.frozen_fingerprint) {
       refuse(path.string(), " and ", sources[0].path.string(),
              " are from different runs. Move one away.");
     }
@@ -53,6 +54,16 @@ Path average_checkpoints(const Path& run, int64_t count, const Path& destination
     log.warn("the run has only ", counted(std::ssize(sources), "checkpoint"), '.');
 
   make_folder(destination);
+  if (!newest.frozen_fingerprint.empty()) {
+    if (const Path kept = FrozenWeights::path_in(destination);
+        exists(kept) && Hdf5File::open(kept).text("fingerprint") != newest.frozen_fingerprint) {
+      refuse(kept.string(), " is from another run. Write the average to another folder.");
+    }
+    AtomicFile copy(FrozenWeights::path_in(destination));
+    copy_file(FrozenWeights(sources[0].path, newest.frozen_fingerprint).file().path(),
+              copy.temporary());
+    copy.commit();
+  }
   Path path = checkpoint_path(destination, newest.step);
   const Hdf5File first = Hdf5File::open(sources[0].path);
   AtomicFile whole(path);

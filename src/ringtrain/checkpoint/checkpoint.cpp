@@ -3,16 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ringtrain/comm/agreement.h"
+#include "ringtrain/checkpoint/frozen_weights.h"
 #include "ringtrain/core/version.h"
 #include "ringtrain/device/transfer.h"
 #include "ringtrain/io/hdf5.h"
-#include "ringtrain/parallel/distributed_optimizer.h"
+#include "ringtrain/nn/lora.h"
+#include "ringtrain/tokenizer/tokenizer_files.h"
 
 namespace ringtrain {
 namespace {
 
-constexpr int64_t format_version = 2;  ///< The newest that this release reads
+constexpr int64_t format_version = 3;  ///< The newest that this release reads
 constexpr const char* format_name = "ringtrain checkpoint";
 
 struct NamedArray {
@@ -50,28 +51,68 @@ Hdf5File open_checkpoint(const Path& path) {
   return file;
 }
 
-void check_fit(const Hdf5File& file, const std::vector<NamedArray>& arrays,
-               const Parameters& parameters) {
-  const auto mismatch = [&](const auto&... cause) {
-    refuse(file.path().string(), " does not fit this model: ", cause...,
-           ". Give the hyperparameters and the vocabulary that it was trained with.");
-  };
-  for (const NamedArray& array : arrays) {
-    if (!array.state.empty() && file.contains("averaged_steps")) {
-      refuse(file.path().string(),
-             " is an average, and has no optimizer to resume. Give it to a new run as "
-             "--warm_start_from.");
+[[noreturn]] void refuse_misfit(const Hdf5File& file, const auto&... cause) {
+  refuse(file.path().string(), " does not fit this model: ", cause...,
+         ". Give the hyperparameters and the vocabulary that it was trained with.");
+}
+
+void check_shape(const Hdf5File& file, const std::string& name, const Shape& shape,
+                 std::string_view advice = "") {
+  if (!file.contains(name)) refuse_misfit(file, "it has no ", name);
+  if (const Shape stored = file.type_of(name).shape; stored != shape)
+    refuse_misfit(file, name, " is ", stored, " there and ", shape, " here", advice);
+}
+
+bool is_in_head(const std::string& name, const Parameters& parameters) {
+  const std::string& last = parameters.all().front().name;
+  const size_t slash = last.rfind('/');
+  return slash == std::string::npos ? name == last : name.starts_with(last.substr(0, slash + 1));
+}
+
+class CheckpointWeights final : public WeightSource {
+ public:
+  CheckpointWeights(const Path& path, const Parameters& parameters, FreshParameters fresh)
+      : file_(open_checkpoint(path)) {
+    const RunState state = RunState::from_json(file_.read_bytes("settings"));
+    if (!state.frozen_fingerprint.empty()) frozen_.emplace(path, state.frozen_fingerprint);
+    std::map<std::string, const Hdf5File*> stored;
+    for (const Hdf5File* file : {&std::as_const(file_), frozen_ ? &frozen_->file() : &file_}) {
+      for (const std::string& name : file->arrays_in("parameters")) {
+        if (!fresh.head || !is_in_head(name, parameters)) stored[name] = file;
+      }
     }
-    if (!file.contains(array.name)) mismatch("it has no ", array.name);
-    const Shape stored = file.type_of(array.name).shape;
-    if (stored != array.shape())
-      mismatch(array.name, " is ", stored, " there and ", array.shape(), " here");
-  }
-  for (const std::string& name : file.arrays_in("parameters")) {
-    if (std::ranges::find(parameters.all(), name, &Parameter::name) == parameters.all().end()) {
-      mismatch("the model has no ", name);
+    for (const Parameter* parameter : parameters.trained_and_frozen()) {
+      const std::string& name = parameter->name;
+      if (!stored.contains(name) && fresh.may_include(*parameter, parameters)) continue;
+      if (!stored.contains(name)) refuse_misfit(file_, "it has no parameters/", name);
+      const bool may_replace = fresh.missing_adapters && is_in_head(name, parameters) &&
+                               std::holds_alternative<ImageFeatures>(state.features);
+      check_shape(*stored[name], "parameters/" + name, parameter->shape,
+                  may_replace ? ". For other classes, add --replace_head" : "");
+      files_.insert(stored.extract(name));
     }
+    if (!stored.empty()) refuse_misfit(file_, "the model has no ", stored.begin()->first);
   }
+
+  std::vector<float> read(const Parameter& parameter) const override {
+    const auto found = files_.find(parameter.name);
+    if (found == files_.end()) return {};
+    return read_weights(*found->second, "parameters/" + parameter.name);
+  }
+
+ private:
+  Hdf5File file_;
+  std::optional<FrozenWeights> frozen_;
+  std::map<std::string, const Hdf5File*> files_;  ///< Which of the two has each parameter
+};
+
+/// Only what an older release would misread gets a newer version.
+int64_t version_for(const RunState& state, const std::string& vocabulary) {
+  if (has_documents(state.features) || !state.frozen_fingerprint.empty() ||
+      TokenizerFiles::are_in(vocabulary)) {
+    return 3;
+  }
+  return target_kind_of(state.features) == TargetKind::classes ? 1 : 2;
 }
 
 }  // namespace
@@ -79,8 +120,7 @@ void check_fit(const Hdf5File& file, const std::vector<NamedArray>& arrays,
 Hdf5File begin_checkpoint(const Path& path, const RunState& state, const std::string& vocabulary) {
   Hdf5File file = Hdf5File::create(path);
   file.set_text("format", format_name);
-  // Only what an older release would misread gets the newer version.
-  file.set_integer("format_version", target_kind_of(state.features) == TargetKind::classes ? 1 : 2);
+  file.set_integer("format_version", version_for(state, vocabulary));
   file.set_text("ringtrain_version", std::string(version()));
   file.set_integer("step", state.step);
   file.write_bytes("settings", state.json());
@@ -123,28 +163,41 @@ RunState inspect_checkpoint(const Path& path, const std::function<void()>& keep_
   return RunState::from_json(file.read_bytes("settings"));
 }
 
+bool FreshParameters::may_include(const Parameter& parameter, const Parameters& all) const {
+  return (missing_adapters && is_lora_adapter(parameter)) ||
+         (head && is_in_head(parameter.name, all));
+}
+
+std::unique_ptr<WeightSource> open_checkpoint_weights(const Path& path,
+                                                      const Parameters& parameters,
+                                                      FreshParameters fresh) {
+  return std::make_unique<CheckpointWeights>(path, parameters, fresh);
+}
+
 void restore_checkpoint(const Path& path, const Replica& replica, const OptimizerState& optimizer,
                         Communicator& communicator) {
-  const std::vector<NamedArray> arrays = arrays_of(replica.parameters(), optimizer.names());
+  std::vector<NamedArray> arrays = arrays_of(replica.parameters(), optimizer.names());
+  std::erase_if(arrays, [](const NamedArray& array) { return array.state.empty(); });
   std::optional<Hdf5File> file;
-  on_first_rank(communicator, "opening the checkpoint", [&] {
+  const auto weights = open_on_first_rank(communicator, [&] {
+    auto checked = open_checkpoint_weights(path, replica.parameters());
     file = open_checkpoint(path);
-    check_fit(*file, arrays, replica.parameters());
-  });
-  for (const NamedArray& array : arrays) {
-    const auto& [name, parameter, state] = array;
-    std::vector<float> values(static_cast<size_t>(array.shape().elements()));
-    if (file) file->read(name, as_array(values).reshaped(array.shape()));
-    if (!state.empty()) {
-      communicator.broadcast(values, 0, "restoring " + name);
-      optimizer.write(state, *parameter, values);
-    } else if (file) {
-      write_tensor(replica.backend(), values.data(),
-                   parameter->within(replica.parameters().weights()));
-      communicator.keep_alive();
+    if (!arrays.empty() && file->contains("averaged_steps")) {
+      refuse(path.string(),
+             " is an average, and has no optimizer to resume. Give it to a new run as "
+             "--warm_start_from.");
     }
+    for (const NamedArray& array : arrays) check_shape(*file, array.name, array.shape());
+    return checked;
+  });
+  load_weights(weights.get(), replica, communicator);
+
+  for (const NamedArray& array : arrays) {
+    std::vector<float> values(static_cast<size_t>(array.shape().elements()));
+    if (file) file->read(array.name, as_array(values).reshaped(array.shape()));
+    communicator.broadcast(values, 0, "restoring " + array.name);
+    optimizer.write(array.state, *array.parameter, values);
   }
-  broadcast_parameters(communicator, replica);
 }
 
 }  // namespace ringtrain

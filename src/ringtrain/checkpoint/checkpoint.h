@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ringtrain/checkpoint/run_state.h"
+#include "ringtrain/checkpoint/weight_source.h"
 #include "ringtrain/comm/communicator.h"
 #include "ringtrain/io/hdf5.h"
 #include "ringtrain/nn/optimizer_state.h"
@@ -27,6 +28,20 @@ void write_checkpoint(const Path& path, const RunState& state, const std::string
 
 /// Reads every array, so that damage anywhere in the file is an InputError now.
 RunState inspect_checkpoint(const Path& path, const std::function<void()>& keep_alive);
+
+/// The parameters that keep their initial values in a warm start.
+struct FreshParameters {
+  bool missing_adapters = false;
+  /// The layer that the model declares last, whether the checkpoint has one that fits or not.
+  bool head = false;
+
+  bool may_include(const Parameter& parameter, const Parameters& all) const;
+};
+
+/// Refuses a checkpoint whose weights do not fit these parameters.
+std::unique_ptr<WeightSource> open_checkpoint_weights(const Path& path,
+                                                      const Parameters& parameters,
+                                                      FreshParameters fresh = {});
 
 /// Rank 0 reads the weights and the optimizer's arrays, and each rank keeps its own shard.
 void restore_checkpoint(const Path& path, const Replica& replica, const OptimizerState& optimizer,

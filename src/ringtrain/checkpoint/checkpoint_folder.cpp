@@ -75,7 +75,9 @@ FoundCheckpoint find_checkpoint(const Path& file_or_folder, Communicator& commun
       return {file_or_folder, inspect_checkpoint(file_or_folder, keep_alive)};
     if (auto found = newest_valid_checkpoint(file_or_folder, log, keep_alive)) return *found;
     refuse("there is no checkpoint at ", file_or_folder.string(),
-           ". Give the --output_dir of a training run, or a checkpoint-STEP.h5 in it.");
+           exists(file_or_folder / "config.json")
+               ? ". It is a Hugging Face model, so give it as --pretrained."
+               : ". Give the --output_dir of a training run, or a checkpoint-STEP.h5 in it.");
   });
 }
 
@@ -85,7 +87,8 @@ void clear_damaged_files(const Path& folder, int64_t step) {
   }
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     const Path& path = entry.path();
-    if (path.extension() == ".partial" && path.filename().string().starts_with(prefix))
+    const std::string name = path.filename();
+    if (name.ends_with(".partial") && (name.starts_with(prefix) || name.starts_with("frozen.h5.")))
       remove(path);
   }
 }

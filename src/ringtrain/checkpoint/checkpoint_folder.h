@@ -15,7 +15,7 @@ Path checkpoint_path(const Path& folder, int64_t step);
 std::map<int64_t, Path> list_checkpoints(const Path& folder);
 
 struct FoundCheckpoint {
-  Path path;
+  Path path;  ///< Of the file, or of a pretrained model's folder
   RunState state;
 };
 

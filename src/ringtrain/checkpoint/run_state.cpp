@@ -26,7 +26,9 @@ Json features_json(const Features& features) {
     return json;
   }
   const auto& text = std::get<TextFeatures>(features);
-  return {{"vocabulary_size", text.vocabulary_size}, {"has_inputs", text.has_inputs}};
+  Json json{{"vocabulary_size", text.vocabulary_size}, {"has_inputs", text.has_inputs}};
+  if (text.has_documents) json["has_documents"] = true;
+  return json;
 }
 
 Features features_from(const Json& json) {
@@ -36,7 +38,8 @@ Features features_from(const Json& json) {
         json.at("channels"),         json.at("classes"),
         json.value("floats", false), target_kind_named(json.value("target_kind", "classes"))};
   }
-  return TextFeatures{json.at("vocabulary_size"), json.at("has_inputs")};
+  return TextFeatures{json.at("vocabulary_size"), json.at("has_inputs"),
+                      json.value("has_documents", false)};
 }
 
 HParams hparams_from(const Json& json) {
@@ -65,21 +68,24 @@ Totals totals_from(const Json& json) {
 std::string RunState::json() const {
   Json values = Json::object();
   for (const auto& [name, value] : hparams.values()) values[name] = json_of(value);
-  return to_text({{"problem", problem},
-                  {"model", model},
-                  {"hparams_set", hparams_set},
-                  {"hparams", values},
-                  {"features", features_json(features)},
-                  {"data_dir", data_dir.string()},
-                  {"data_fingerprint", data_fingerprint},
-                  {"vocabulary_fingerprint", vocabulary_fingerprint},
-                  {"random_seed", seed},
-                  {"global_batch_size", global_batch_size},
-                  {"precision", name_of(precision)},
-                  {"step", step},
-                  {"epoch", position.epoch},
-                  {"epoch_offset", position.offset},
-                  {"unreported_totals", totals_json(unreported)}});
+  Json json{{"problem", problem},
+            {"model", model},
+            {"hparams_set", hparams_set},
+            {"hparams", values},
+            {"features", features_json(features)},
+            {"data_dir", data_dir.string()},
+            {"data_fingerprint", data_fingerprint},
+            {"vocabulary_fingerprint", vocabulary_fingerprint},
+            {"random_seed", seed},
+            {"global_batch_size", global_batch_size},
+            {"precision", name_of(precision)},
+            {"step", step},
+            {"epoch", position.epoch},
+            {"epoch_offset", position.offset},
+            {"unreported_totals", totals_json(unreported)}};
+  if (!pretrained.empty()) json["pretrained"] = pretrained;
+  if (!frozen_fingerprint.empty()) json["frozen_fingerprint"] = frozen_fingerprint;
+  return to_text(json);
 }
 
 RunState RunState::from_json(const std::string& text) {
@@ -98,7 +104,9 @@ RunState RunState::from_json(const std::string& text) {
             .precision = json.at("precision") == "bf16" ? DType::bf16 : DType::fp32,
             .step = json.at("step"),
             .position = {json.at("epoch"), json.at("epoch_offset")},
-            .unreported = totals_from(json.at("unreported_totals"))};
+            .unreported = totals_from(json.at("unreported_totals")),
+            .pretrained = json.value("pretrained", ""),
+            .frozen_fingerprint = json.value("frozen_fingerprint", "")};
   } catch (const Json::exception& error) {
     refuse("its settings cannot be read: ", error.what());
   }

@@ -27,6 +27,9 @@ struct RunState {
   PlanPosition position;
   Totals unreported;  ///< Sums over the steps since the last line in metrics.jsonl
 
+  std::string pretrained{};          ///< The --pretrained that the run began with, if any
+  std::string frozen_fingerprint{};  ///< Of the frozen weights, if the model has any
+
   std::string json() const;
   static RunState from_json(const std::string& text);
 };

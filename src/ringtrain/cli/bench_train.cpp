@@ -19,6 +19,7 @@ int bench_train_command(const Arguments& arguments) {
   flags.add("warmup", settings.warmup, {0, max_timed_steps},
             "Number of warm-up steps, which are not timed");
   flags.add("steps", settings.steps, {1, max_timed_steps}, "Number of steps to time");
+  add_recompute_flag(flags, settings.device);
   add_timeline_flag(flags, settings.timeline);
   flags.add("json", json, "Print the result as one JSON object");
   add_device_flags(flags, settings.device);

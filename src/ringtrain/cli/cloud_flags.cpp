@@ -48,7 +48,9 @@ VertexJob CloudFlags::job(int64_t gpus, bool for_ringtrain) const {
 
 VertexJob CloudFlags::training_job(const Arguments& train_arguments) const {
   const Arguments arguments = job_flags_.with_data_dir(train_arguments);
-  const TrainSettings training = parse_train_flags(arguments);
+  TrainSettings training = parse_train_flags(arguments);
+  if (!training.pretrained_name.empty())
+    refuse("--pretrained is not supported on Vertex AI. Use Slurm, or train here.");
   const int64_t gpus =
       job_flags_.worker_gpu().value_or(training.worker_gpu.value_or(1));  // As in tensor2tensor
   VertexJob vertex = job(gpus, true);

@@ -4,8 +4,11 @@
 #include <functional>
 #include <utility>
 
+#include "ringtrain/core/foreign_hparams.h"
+#include "ringtrain/core/quoting.h"
 #include "ringtrain/data/dataset_format.h"
 #include "ringtrain/io/encoding.h"
+#include "ringtrain/io/file_list.h"
 #include "ringtrain/tokenizer/vocabulary.h"
 
 namespace ringtrain {
@@ -47,9 +50,17 @@ void add_text_flags(Flags& flags, DatagenSettings& settings) {
   add_file("dev_source", settings.dev_source,
            "For translate_text: source sentences to evaluate on");
   add_file("dev_target", settings.dev_target, "For translate_text: translations of --dev_source");
-  add_file("train_text", settings.train_text, "For languagemodel_text: text to train on");
-  add_file("dev_text", settings.dev_text, "For languagemodel_text: text to evaluate on")
-      .by_default("lines held out from --train_text");
+  add_file("train_text", settings.train_text,
+           "For language models: text to train on. languagemodel_documents also takes chats in "
+           "JSONL, and token files");
+  add_file("dev_text", settings.dev_text, "For language models: text to evaluate on")
+      .by_default("held out from --train_text");
+  flags
+      .add_path_or_name(
+          "tokenizer", settings.tokenizer,
+          "Tokenizer to use: that of a Hugging Face model (a folder or a name), or that of a run, "
+          "a checkpoint or a data set")
+      .by_default("one is learned from the text");
   flags
       .add("vocab_size", settings.vocab_size, {1, Vocabulary::max_size},
            "Number of subword tokens in the vocabulary")
@@ -129,10 +140,32 @@ void add_image_array_flags(Flags& flags, ArraySelection& selection) {
              }});
 }
 
+Arguments with_text_files_joined(const Arguments& arguments) {
+  Arguments joined;
+  bool is_list = false;
+  for (const std::string& word : arguments) {
+    if (word.starts_with('-')) {
+      is_list = matches_any(replaced(word.substr(0, word.find('=')), '-', "_"),
+                            "__train_text __dev_text");
+    } else if (is_list) {
+      const size_t sign = joined.back().find('=');
+      joined.back() =
+          sign == std::string::npos
+              ? concat(joined.back(), '=', word)
+              : concat(joined.back().substr(0, sign + 1),
+                       as_list_item(joined.back().substr(sign + 1)), ',', as_list_item(word));
+      continue;
+    }
+    joined.push_back(word);
+  }
+  return joined;
+}
+
 void add_raw_data_flags(Flags& flags, DatagenSettings& settings) {
   flags.add("tmp_dir", settings.tmp_dir, "Folder of the raw files of a public data set")
       .by_default("under DATA_DIR/raw");
-  flags.add("download", settings.download, "Download the raw files that are missing");
+  flags.add("download", settings.download,
+            "Download the raw files, the tokenizer or the pretrained model, if they are missing");
   flags.add("mirror", settings.mirror, "URL of a folder to download them from")
       .by_default("RINGTRAIN_MIRROR, or the publisher's site");
   add_text_flags(flags, settings);

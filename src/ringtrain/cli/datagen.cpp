@@ -21,7 +21,8 @@ int datagen_command(const Arguments& arguments) {
   add_usr_dir_flag(flags, usr_dir);
   flags.group("Raw data");
   add_raw_data_flags(flags, settings);
-  flags.parse(arguments);
+  flags.parse(with_text_files_joined(arguments));
+  keep_repeated_files(problem, settings);
   if (detect_launcher().rank != 0) return exit_done;  // One writer is enough.
 
   load_usr_dir(usr_dir);

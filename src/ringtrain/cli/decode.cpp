@@ -2,6 +2,7 @@
 
 #include "ringtrain/cli/commands.h"
 #include "ringtrain/cli/shared_flags.h"
+#include "ringtrain/io/encoding.h"
 #include "ringtrain/models/tensor2tensor_hparams.h"
 #include "ringtrain/predict/decoding.h"
 #include "ringtrain/usr/usr_dir.h"
@@ -43,21 +44,63 @@ class RunFlags {
   Path data_dir_;
 };
 
+void add_prompt_flags(Flags& flags, DecodeSettings& settings) {
+  flags.group("Prompts, for language models");
+  // These keep their text exactly, even if it is empty or only white space.
+  const auto add_text = [&](const char* name, const char* help,
+                            std::function<void(const std::string&)> assign) {
+    flags.add({.name = name, .value_name = "TEXT", .help = help, .assign = std::move(assign)});
+  };
+  add_text("prompt", "Text to continue, instead of a file; it may have several lines",
+           [&](const std::string& text) { settings.prompt = text; });
+  flags.add("chat", settings.chat, "Treat each prompt as a user's message, and print the answer");
+  add_text("system_prompt", "System message of each chat; it implies --chat",
+           [&](const std::string& text) {
+             settings.system_prompt = text;
+             settings.chat = true;
+           });
+  add_text("stop", "End a completion before this text; may be given several times",
+           [&](const std::string& text) {
+             if (text.empty()) refuse("--stop needs some text.");
+             if (text == "\\n" || text == "\\n\\n") {
+               refuse("--stop has a backslash and an n. For a line end, write --stop=$'", text,
+                      "'.");
+             }
+             settings.stops.push_back(text);
+           });
+  flags.add_choice<std::optional<InputFormat>>(
+      "input_format", settings.input_format,
+      {{"auto", std::nullopt}, {"text", InputFormat::text}, {"jsonl", InputFormat::jsonl}},
+      "Format of the prompts; auto decides from the first line");
+  flags.add("json", settings.json, "Write JSONL").by_default("true if the input is JSONL");
+}
+
+void check_prompt_flags(const DecodeSettings& settings) {
+  if (settings.prompt && (settings.interactive || !settings.from_file.empty())) {
+    refuse("--prompt is the only input. Leave out --decode_from_file and --decode_interactive.");
+  }
+  for (const std::string& text :
+       {settings.prompt.value_or(""), settings.system_prompt.value_or("")}) {
+    if (utf8(code_points(text)) != text)
+      refuse("the prompt is not valid UTF-8. Give it in a file, with --encoding.");
+  }
+}
+
 }  // namespace
 
 int decode_command(const Arguments& arguments) {
   DecodeSettings settings;
-  Path run;
+  ModelChoice model;
   Path usr_dir;
   Flags flags("decode", "Translates lines, continues prompts, or classifies images.",
               "ringtrain decode --output_dir=run --decode_from_file=test.en \\\n"
               "    --decode_to_file=test.de --decode_hparams=beam_size=4,alpha=0.6");
-  const auto chosen_checkpoint = add_checkpoint_flags(flags);
+  const auto chosen_model = add_model_flags(flags);
   add_usr_dir_flag(flags, usr_dir);
   flags.group("Input and output");
   flags
       .add("decode_from_file", settings.from_file,
-           "Text with one input per line, or an HDF5 or IDX file of images")
+           "Text or JSONL with one input per line, or an HDF5 or IDX file of images")
       .by_default("standard input");
   flags.add("decode_to_file", settings.to_file, "File to write, with one line per input")
       .by_default("standard output");
@@ -65,18 +108,20 @@ int decode_command(const Arguments& arguments) {
   flags.add("decode_interactive", settings.interactive, "Answer each line as soon as it is read")
       .by_default("true on a terminal");
   add_image_array_flags(flags, settings.arrays);
+  add_prompt_flags(flags, settings);
   flags.group("Search and sampling");
   flags.add("decode_hparams", settings.hparams,
             "Settings as name=value,name=value. The names are beam_size, alpha, extra_length, "
             "batch_size, max_input_size, return_beams, write_beam_scores, sampling_method, "
-            "sampling_temp and sampling_keep_top_k");
+            "sampling_temp, sampling_keep_top_k and sampling_top_p");
   flags.add("random_seed", settings.random_seed, 0, "Seed for sampling");
   add_device_flags(flags, settings.device, "as in training");
   const RunFlags run_flags(flags);
 
   const auto parse = [&] {
     flags.parse(arguments);
-    run = chosen_checkpoint();
+    model = chosen_model();
+    check_prompt_flags(settings);
     for (Path* path : {&settings.from_file, &settings.to_file}) {
       if (*path == "-") path->clear();
     }
@@ -86,12 +131,13 @@ int decode_command(const Arguments& arguments) {
     if (std::error_code missing; equivalent(settings.from_file, settings.to_file, missing)) {
       refuse("the output would replace the input. Give another --decode_to_file.");
     }
-    settings.interactive |= settings.from_file.empty() && isatty(STDIN_FILENO) != 0;
+    settings.interactive |=
+        settings.from_file.empty() && !settings.prompt && isatty(STDIN_FILENO) != 0;
   };
   return run_on_every_rank(parse, settings.device.stall_timeout, [&](Communicator& communicator) {
     load_usr_dir(usr_dir, communicator);
     Log log(communicator.rank() == 0);
-    const FoundCheckpoint checkpoint = find_checkpoint(run, communicator, log);
+    const FoundCheckpoint checkpoint = find_trained_model(model, communicator, log);
     communicator.together("checking the flags",
                           [&] { run_flags.compare_with(checkpoint.state, log); });
     advising_on_memory("Lower batch_size or beam_size in --decode_hparams.",

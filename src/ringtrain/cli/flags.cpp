@@ -59,6 +59,13 @@ std::string description_of(const Flags::Flag& flag) {
   return concat(text, fits ? ' ' : '\n', wrapped(note, width));
 }
 
+std::string checked_path(const std::string& name, const std::string& text) {
+  if (text.empty()) refuse("--", name, " is empty. Is a shell variable unset?");
+  // Shells do not expand the tilde in --name=~/folder.
+  const auto home = text.starts_with("~/") ? environment("HOME") : std::nullopt;
+  return home ? *home + text.substr(1) : text;
+}
+
 }  // namespace
 
 class Flags::Parser {
@@ -225,13 +232,14 @@ Flags::Flag& Flags::add(const std::string& name, std::string& value, std::string
 }
 
 Flags::Flag& Flags::add(const std::string& name, Path& value, std::string help) {
-  return add(
-      Flag{name, "PATH", value.string(), std::move(help), [&value, name](const std::string& text) {
-             if (text.empty()) refuse("--", name, " is empty. Is a shell variable unset?");
-             // Shells do not expand the tilde in --name=~/folder.
-             const auto home = text.starts_with("~/") ? environment("HOME") : std::nullopt;
-             value = home ? *home + text.substr(1) : text;
-           }});
+  return add(Flag{name, "PATH", value.string(), std::move(help),
+                  [&value, name](const std::string& text) { value = checked_path(name, text); }});
+}
+
+Flags::Flag& Flags::add_path_or_name(const std::string& name, std::string& value,
+                                     std::string help) {
+  return add(Flag{name, "PATH", value, std::move(help),
+                  [&value, name](const std::string& text) { value = checked_path(name, text); }});
 }
 
 Flags::Flag& Flags::add(const std::string& name, std::vector<std::string>& values,

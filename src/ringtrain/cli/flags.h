@@ -70,6 +70,7 @@ class Flags {
   Flag& add(Flag flag);
   Flag& add(const std::string& name, std::string& value, std::string help);
   Flag& add(const std::string& name, Path& value, std::string help);
+  Flag& add_path_or_name(const std::string& name, std::string& value, std::string help);
   /// May be given several times.
   Flag& add(const std::string& name, std::vector<std::string>& values, std::string help);
   Flag& add(const std::string& name, bool& value, std::string help);

@@ -4,6 +4,7 @@
 
 #include "ringtrain/cli/shared_flags.h"
 #include "ringtrain/core/quoting.h"
+#include "ringtrain/io/hub.h"
 #include "ringtrain/train/training_run.h"
 
 namespace ringtrain {
@@ -108,7 +109,7 @@ JobRequest JobFlags::command_job(const Arguments& command) const {
 
 JobRequest JobFlags::training_job(const Arguments& train_arguments) const {
   refuse_misplaced_flags(train_arguments);
-  const TrainSettings training = parse_train_flags(with_data_dir(train_arguments));
+  TrainSettings training = parse_train_flags(with_data_dir(train_arguments));
   if (worker_gpu_ && training.worker_gpu && worker_gpu_ != training.worker_gpu) {
     refuse("--worker_gpu is ", *worker_gpu_, " before 'train' but ", *training.worker_gpu,
            " after it. Give it once.");
@@ -125,7 +126,11 @@ JobRequest JobFlags::training_job(const Arguments& train_arguments) const {
 
   job.command = {job.settings.value("container").empty() ? this_program() : "ringtrain", "train"};
   job.inputs = {training.data.data_dir, training.data.tmp_dir, training.usr_dir,
-                training.warm_start_from};
+                training.warm_start_from, training.data.tokenizer};
+  if (training.pretrained) {
+    job.inputs.push_back(exists(Path(training.pretrained_name)) ? training.pretrained->folder
+                                                                : hub_cache());
+  }
   job.command.insert(job.command.end(), train_arguments.begin(), train_arguments.end());
   // Where Slurm does not isolate GPUs, `auto` would take those of other jobs.
   if (worker_gpu == 0 && training.device.device == DevicePreference::automatic) {

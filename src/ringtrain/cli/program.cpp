@@ -27,10 +27,12 @@ struct Command {
 
 constexpr std::array commands{
     Command{"datagen", "Convert raw files into a data set", datagen_command},
+    Command{"download", "Fetch a pretrained model from Hugging Face", download_command},
     Command{"train", "Train a model, or resume its training", train_command},
-    Command{"eval", "Evaluate a checkpoint on the dev set", eval_command},
+    Command{"eval", "Evaluate a model on the dev set", eval_command},
     Command{"tune", "Search for the best hyperparameters", tune_command},
     Command{"decode", "Translate text, continue prompts, or classify images", decode_command},
+    Command{"export", "Write a model for Hugging Face's transformers", export_command},
     Command{"bleu", "Compute the BLEU score of a translation", bleu_command},
     Command{"average", "Average a run's last checkpoints", average_command},
     Command{"report", "Write an HTML report on training runs", report_command},

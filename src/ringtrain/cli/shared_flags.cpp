@@ -2,6 +2,7 @@
 
 #include "ringtrain/comm/horovod_settings.h"
 #include "ringtrain/core/environment.h"
+#include "ringtrain/train/setup/run_hparams.h"
 #include "ringtrain/usr/settings_files.h"
 #include "ringtrain/usr/usr_dir.h"
 
@@ -60,17 +61,35 @@ void add_allreduce_flags(Flags& flags, DeviceSettings& settings) {
                                             : "4 MiB on CPUs, 32 MiB on GPUs");
 }
 
-std::function<Path()> add_checkpoint_flags(Flags& flags) {
-  const auto paths = std::make_shared<std::pair<Path, Path>>();
+std::function<ModelChoice()> add_model_flags(Flags& flags) {
+  const auto values = std::make_shared<std::pair<Path, ModelChoice>>();
+  auto& [run, given] = *values;
   flags.group("Model");
-  flags.add("output_dir", paths->first,
-            "Output folder of a training run; its newest checkpoint is used");
-  flags.add("checkpoint_path", paths->second, "Checkpoint file to use instead");
-  return [paths] {
-    const auto& [run, checkpoint] = *paths;
-    if (run.empty() && checkpoint.empty()) refuse("--output_dir or --checkpoint_path is required.");
-    return checkpoint.empty() ? run : checkpoint;
+  flags.add("output_dir", run, "Output folder of a training run; its newest checkpoint is used");
+  flags.add("checkpoint_path", given.checkpoint, "Checkpoint file to use instead");
+  flags.add_path_or_name("pretrained", given.pretrained,
+                         "Hugging Face model to use instead: a folder, or a name in the cache");
+  flags.add("download", given.download, "Fetch --pretrained from the hub if it is missing");
+  return [values] {
+    ModelChoice choice = values->second;
+    if (choice.checkpoint.empty()) choice.checkpoint = values->first;
+    if (choice.checkpoint.empty() && choice.pretrained.empty()) {
+      refuse("--output_dir, --checkpoint_path or --pretrained is required.");
+    }
+    if (!choice.checkpoint.empty() && !choice.pretrained.empty()) {
+      refuse(
+          "give either --pretrained or a run. A run's folder has all the weights that it needs.");
+    }
+    if (choice.download && choice.pretrained.empty())
+      refuse("--download has no effect without --pretrained.");
+    return choice;
   };
+}
+
+void add_recompute_flag(Flags& flags, DeviceSettings& settings) {
+  flags.add(
+      "recompute", settings.recompute,
+      "Recompute each layer's activations in the backward pass. This saves memory and costs time");
 }
 
 void add_timeline_flag(Flags& flags, Path& timeline) {
@@ -85,7 +104,11 @@ void add_run_flags(Flags& flags, TrainSettings& settings) {
   flags.group("Model and data");
   flags.add("problem", settings.problem, "Data set and task; 'ringtrain list' shows the names")
       .required();
-  flags.add("model", settings.model, "Model to train; 'ringtrain list' shows the names").required();
+  flags.add("model", settings.model, "Model to train; 'ringtrain list' shows the names");
+  flags.add_path_or_name(
+      "pretrained", settings.pretrained_name,
+      "Hugging Face model to fine-tune, instead of --model: a folder, or a name in the "
+      "cache. With --download it is fetched");
   flags.add("hparams_set", settings.hparams_set, "Hyperparameter set: a name or a JSON file")
       .by_default("the model's default set");
   flags.add("hparams", settings.hparams,
@@ -95,8 +118,10 @@ void add_run_flags(Flags& flags, TrainSettings& settings) {
   add_usr_dir_flag(flags, settings.usr_dir);
 
   flags.group("Training");
-  flags.add("train_steps", settings.train_steps, 1,
-            "Total number of steps, including those before a resume");
+  flags
+      .add("train_steps", settings.train_steps, 1,
+           "Total number of steps, including those before a resume")
+      .by_default("250000; one epoch for languagemodel_documents");
   flags.add("epochs", settings.epochs, 1, "Total number of epochs, instead of --train_steps");
   flags
       .add("random_seed", settings.random_seed, 0,
@@ -104,6 +129,9 @@ void add_run_flags(Flags& flags, TrainSettings& settings) {
       .by_default("0");
   flags.add("warm_start_from", settings.warm_start_from,
             "Checkpoint or output folder to take the initial weights from");
+  flags.add("replace_head", settings.replace_head,
+            "With --warm_start_from, start a classifier's last layer from random weights");
+  add_recompute_flag(flags, settings.device);
 }
 
 void add_output_flags(Flags& flags, TrainSettings& settings) {
@@ -121,6 +149,10 @@ void add_output_flags(Flags& flags, TrainSettings& settings) {
            "Seconds to keep trying if a checkpoint cannot be written, as on a full disk")
       .by_default("as long as the unsaved steps took, from 30 to 600");
   flags.add("log_step_count_steps", settings.log_step_count_steps, 1, "Steps between log lines");
+  flags
+      .add("peak_tflops", settings.peak_tflops, 0,
+           "Peak TFLOP/s of one rank's device, for the MFU in the logs")
+      .by_default("the data sheet's, for a known GPU");
   add_timeline_flag(flags, settings.timeline);
 }
 
@@ -145,7 +177,7 @@ void add_evaluation_flags(Flags& flags, TrainSettings& settings, bool& evaluates
   flags.add("eval_early_stopping_metric_delta", rule.delta, 0,
             "A change must be larger than this to count as an improvement");
   flags.add({.name = "eval_early_stopping_metric_minimize",
-             .default_text = "true only for loss, rmse and mae",
+             .default_text = "true only for loss, perplexity, rmse and mae",
              .help = "Whether a lower value of the metric is better",
              .assign =
                  [&](const std::string& text) {
@@ -181,10 +213,32 @@ void check_early_stopping(const Flags& flags, TrainSettings& settings) {
     refuse("early stopping needs evaluations. Give --local_eval_frequency.");
 }
 
+void check_weight_flags(TrainSettings& settings) {
+  const bool is_warm = !settings.warm_start_from.empty();
+  const bool is_pretrained = !settings.pretrained_name.empty();
+  if (settings.model.empty() && !is_pretrained)
+    refuse("--model is required, or else --pretrained.");
+  if (settings.model.find('/') != std::string::npos)
+    refuse("--model names an architecture. Give a Hugging Face model as --pretrained.");
+  if (is_warm && is_pretrained)
+    refuse("--pretrained and --warm_start_from both give the initial weights; give one of them.");
+  if (settings.replace_head && !is_warm)
+    refuse("--replace_head has no effect without --warm_start_from.");
+  // New data must have the tokens that the weights know.
+  if (!settings.generate_data || !settings.data.tokenizer.empty()) return;
+  if (is_pretrained) settings.data.tokenizer = settings.pretrained_name;
+  if (is_warm && settings.problem == documents_problem_name)
+    settings.data.tokenizer = settings.warm_start_from;
+}
+
 }  // namespace
 
-void load_own_definitions(const TrainSettings& settings) {
+void load_own_definitions(TrainSettings& settings) {
   load_usr_dir(settings.usr_dir);
+  if (Log log; !settings.pretrained_name.empty()) {
+    adopt_pretrained(settings,
+                     Pretrained::find(settings.pretrained_name, settings.data.download, log));
+  }
   register_if_file(settings.hparams_set);
 }
 
@@ -216,7 +270,9 @@ TrainSettings parse_train_flags(const Arguments& arguments) {
   flags.add(
       "hypertune_objective", settings.hypertune_objective,
       "Metric to report to Vertex AI's hyperparameter tuning; each trial gets its own subfolder");
-  flags.parse(with_trial_values_as_hparams(arguments));
+  flags.parse(with_text_files_joined(with_trial_values_as_hparams(arguments)));
+  keep_repeated_files(settings.problem, settings.data);
+  check_weight_flags(settings);
 
   if (const auto trial = environment("CLOUD_ML_TRIAL_ID");
       trial && !settings.hypertune_objective.empty()) {
@@ -224,6 +280,9 @@ TrainSettings parse_train_flags(const Arguments& arguments) {
   }
   if (settings.epochs && flags.was_given("train_steps")) {
     refuse("--epochs and --train_steps both say when to stop; give one of them.");
+  }
+  if (settings.problem == documents_problem_name && !flags.was_given("train_steps")) {
+    settings.epochs = settings.epochs.value_or(1);
   }
   if (!flags.was_given("save_checkpoints_steps")) {
     settings.save_checkpoints_steps = settings.local_eval_frequency;
@@ -237,6 +296,7 @@ TrainSettings parse_train_flags(const Arguments& arguments) {
     settings.device.device = DevicePreference::cpu;
   }
   for (const auto& [name, value] : settings.data.given()) {
+    if (name == "download" && !settings.pretrained_name.empty()) continue;
     if (name != "tmp_dir" && !settings.generate_data) {
       refuse("--", name, " has no effect without --generate_data. Add that, or leave it out.");
     }

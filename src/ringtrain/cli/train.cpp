@@ -5,6 +5,7 @@
 #include "ringtrain/cli/shared_flags.h"
 #include "ringtrain/job/launcher.h"
 #include "ringtrain/job/self_launch.h"
+#include "ringtrain/train/setup/run_hparams.h"
 #include "ringtrain/train/training_run.h"
 #include "ringtrain/usr/settings_files.h"
 #include "ringtrain/usr/usr_dir.h"
@@ -25,6 +26,13 @@ void check_worker_gpu(int64_t wanted, Communicator& communicator) {
            counted(communicator.local_size(), "rank"),
            " on this node. Each rank drives one GPU: make them agree, or leave the flag out.");
   });
+}
+
+void find_pretrained(TrainSettings& settings, Communicator& communicator) {
+  Log log(communicator.rank() == 0);
+  const Pretrained found =
+      Pretrained::find(settings.pretrained_name, settings.data.download, communicator, log);
+  communicator.together("checking --model", [&] { adopt_pretrained(settings, found); });
 }
 
 int train_on_cloud(const Arguments& arguments) {
@@ -60,6 +68,7 @@ int train_command(const Arguments& arguments) {
         }
         check_worker_gpu(ranks, communicator);
         load_usr_dir(settings.usr_dir, communicator);
+        if (!settings.pretrained_name.empty()) find_pretrained(settings, communicator);
         communicator.together("reading the set", [&] { register_if_file(settings.hparams_set); });
         const std::optional<Measurement> result = train(settings, communicator, signals);
         if (result && communicator.rank() == 0) std::cout << result->text() << '\n';

@@ -137,7 +137,7 @@ class TuneCommand {
     if (!usr_dir_.empty()) train_arguments_.push_back("--t2t_usr_dir=" + usr_dir_.string());
     plan_.task = train_arguments_;
     train_arguments_ = job_flags_.with_data_dir(train_arguments_);
-    const TrainSettings training =
+    TrainSettings training =
         parse_train_flags(training_trial(train_arguments_, {}, plan_.folder / "trial-0"));
     load_own_definitions(training);
     if (!on_cloud) check_training(training);

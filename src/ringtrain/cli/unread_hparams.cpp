@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ringtrain/data/dataset.h"
 #include "ringtrain/nn/optimizer.h"
 #include "ringtrain/train/trainer.h"
 
@@ -11,6 +12,7 @@ std::set<std::string> unread_hparams(const HParamsSet& set) {
   const HParams common(set.hparams.values());
   const OptimizerSettings optimizer(common);
   Batching::from(common, 1);
+  Windows::from(common);
 
   std::set<std::string> unread;
   for (const auto& [name, value] : common.values()) unread.insert(name);

@@ -1,6 +1,7 @@
 #include "ringtrain/comm/agreement.h"
 
 #include <algorithm>
+#include <future>
 
 #include "ringtrain/job/launcher.h"
 
@@ -29,6 +30,13 @@ std::string ask_first_rank(Communicator& communicator, const std::string& label,
   std::string answer;
   on_first_rank(communicator, label, [&] { answer = work(); });
   return communicator.allgather(answer, label)[0];
+}
+
+void keeping_alive(Communicator& communicator, const std::function<void()>& work) {
+  auto done = std::async(std::launch::async, work);
+  while (done.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready)
+    communicator.keep_alive();
+  done.get();
 }
 
 void on_first_rank(Communicator& communicator, const std::string& label,

@@ -19,6 +19,10 @@ void refuse_disagreement(Communicator& communicator, const Facts& facts);
 /// throws.
 std::string ask_first_rank(Communicator& communicator, const std::string& label,
                            const std::function<std::string()>& work);
+/// Runs `work` in another thread while this one keeps the job alive. It is for work that may take
+/// longer than the stall timeout, and that does not use the communicator.
+void keeping_alive(Communicator& communicator, const std::function<void()>& work);
+
 /// Like ask_first_rank(), for work that has no result.
 void on_first_rank(Communicator& communicator, const std::string& label,
                    const std::function<void()>& work);

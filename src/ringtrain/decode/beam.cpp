@@ -4,17 +4,16 @@
 #include <cmath>
 
 #include "ringtrain/core/error.h"
-#include "ringtrain/nn/examples.h"
 
 namespace ringtrain {
 
 Beam::Beam(const SearchSettings& settings, std::vector<int32_t> prompt, int64_t max_tokens,
-           int32_t row, uint64_t number)
+           int32_t row, uint64_t number, size_t given)
     : settings_(settings),
       prompt_(std::move(prompt)),
       max_tokens_(max_tokens),
       random_(derive_key(settings.seed, "sampling"), number),
-      alive_{{.row = row}},
+      alive_{{.tokens = {prompt_.begin(), prompt_.begin() + given}, .row = row}},
       open_slots_(settings.beam_size) {}
 
 void Beam::advance(std::span<const NextToken> predictions, int32_t first_row) {
@@ -26,8 +25,14 @@ void Beam::advance(std::span<const NextToken> predictions, int32_t first_row) {
   std::vector<Hypothesis> longer;
   for (const auto& [log_probability, parent, token] : choose(predictions)) {
     Hypothesis next{alive_[parent].tokens, log_probability, first_row + parent};
-    if (token != end_token) next.tokens.push_back(token);
-    if (token == end_token || length == max_tokens_) {
+    const SpecialTokens& special = settings_.special;
+    const bool is_new = length > std::ssize(prompt_);
+    bool ends = is_new && (token == special.end || std::ranges::count(special.stops, token) > 0);
+    if (!ends) next.tokens.push_back(token);
+    if (!ends && is_new && settings_.ends_with_token)
+      ends = settings_.ends_with_token(next.tokens, prompt_.size());
+    next.is_cut = !ends && length == max_tokens_;
+    if (ends || next.is_cut) {
       finish(std::move(next), length);
     } else {
       longer.push_back(std::move(next));
@@ -59,7 +64,7 @@ auto Beam::top_k(std::span<const NextToken> predictions, size_t count) const
   for (int32_t parent = 0; parent < std::ssize(predictions); ++parent) {
     const auto& [logits, normalizer] = predictions[parent];
     const double base = alive_[parent].log_probability - normalizer;
-    for (int32_t token = end_token; token < std::ssize(logits); ++token) {
+    for (int32_t token = settings_.special.first_in_text; token < std::ssize(logits); ++token) {
       if (base + logits[token] <= worst) continue;
       if (heap.size() == count) {
         std::ranges::pop_heap(heap, better);
@@ -75,8 +80,20 @@ auto Beam::top_k(std::span<const NextToken> predictions, size_t count) const
 }
 
 auto Beam::sample(std::span<const NextToken> predictions) -> Candidate {
-  const std::vector<Candidate> all = top_k(
+  std::vector<Candidate> all = top_k(
       predictions, settings_.keep_top_k > 0 ? settings_.keep_top_k : predictions[0].logits.size());
+  if (settings_.top_p < 1) {
+    // Nucleus sampling keeps the fewest best tokens that together have this share of the
+    // probability.
+    std::vector<double> sums;
+    sums.reserve(all.size());
+    double sum = 0;
+    for (const Candidate& one : all) {
+      sums.push_back(
+          sum += std::exp((one.log_probability - all[0].log_probability) / settings_.temperature));
+    }
+    all.resize(std::ranges::lower_bound(sums, settings_.top_p * sum) - sums.begin() + 1);
+  }
   // The Gumbel-max trick. The noise depends on the token and not on its rank, so the sample stays
   // the same if a rounding error swaps two candidates.
   const uint64_t key = random_.below(UINT64_MAX);

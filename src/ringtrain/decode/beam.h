@@ -12,6 +12,7 @@ struct Hypothesis {
   double log_probability = 0;   ///< Includes the end token, if the hypothesis has reached it
   int32_t row = 0;              ///< Its parent's row in the decoder's latest logits
   double score = 0;             ///< Once it has ended: what outputs are ranked by
+  bool is_cut = false;          ///< Whether it ended at the limit on its length
 };
 
 /// The logits for the next token of one hypothesis. log p = logit - normalizer.
@@ -24,9 +25,10 @@ struct NextToken {
 /// greedy. Outputs are ranked by log p / ((5 + length) / 6)^alpha, as in tensor2tensor.
 class Beam {
  public:
-  /// Every hypothesis begins with `prompt`. `number` selects the random stream for sampling.
+  /// Every hypothesis begins with `prompt`, of which it has the first `given` tokens from the
+  /// start. `number` selects the random stream for sampling.
   Beam(const SearchSettings& settings, std::vector<int32_t> prompt, int64_t max_tokens, int32_t row,
-       uint64_t number);
+       uint64_t number, size_t given = 0);
 
   /// The unfinished hypotheses, of which there are none once the search is over.
   const std::vector<Hypothesis>& alive() const { return alive_; }

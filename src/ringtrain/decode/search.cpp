@@ -47,11 +47,14 @@ class LogitsReader {
   Tensor held_;
 };
 
-TokenSequences inputs_of(std::span<const Request> requests) {
+/// What the model computes before the first step: the input, or all but the last token of a prompt.
+TokenSequences inputs_of(std::span<const Request> requests, const TextFeatures& features,
+                         const SpecialTokens& special) {
   TokenSequences inputs;
   for (const Request& request : requests) {
+    if (!features.has_inputs && !features.has_documents) inputs.tokens.push_back(special.start);
     inputs.tokens.insert(inputs.tokens.end(), request.tokens.begin(), request.tokens.end());
-    inputs.tokens.push_back(end_token);
+    features.has_inputs ? inputs.tokens.push_back(special.end) : inputs.tokens.pop_back();
     inputs.offsets.push_back(static_cast<int32_t>(inputs.tokens.size()));
   }
   return inputs;
@@ -59,18 +62,29 @@ TokenSequences inputs_of(std::span<const Request> requests) {
 
 }  // namespace
 
+int64_t max_prompt_tokens(const Model& model, const TextFeatures& features) {
+  if (model.max_positions() == 0) return INT32_MAX;
+  return model.max_positions() - (features.has_documents ? 0 : 1);
+}
+
 std::vector<std::vector<Hypothesis>> search(Replica& replica, const TextFeatures& features,
                                             std::span<const Request> requests,
                                             const SearchSettings& settings,
                                             const std::function<void()>& after_step) {
-  const auto decoder =
-      replica.start_decoding(features.has_inputs ? inputs_of(requests) : TokenSequences());
+  const bool prefills = replica.model().prefills();
+  const auto decoder = replica.start_decoding(features.has_inputs || prefills
+                                                  ? inputs_of(requests, features, settings.special)
+                                                  : TokenSequences());
   std::vector<Beam> beams;
   for (const auto& [number, tokens] : requests) {
-    beams.emplace_back(settings, features.has_inputs ? std::vector<int32_t>() : tokens,
-                       std::ssize(tokens) + settings.extra_length,
-                       static_cast<int32_t>(beams.size()), number);
+    const std::vector<int32_t> prompt = features.has_inputs ? std::vector<int32_t>() : tokens;
+    const int64_t max_tokens = std::min(std::ssize(tokens) + settings.extra_length,
+                                        max_prompt_tokens(replica.model(), features) + 1);
+    const size_t given = prefills ? prompt.size() : static_cast<size_t>(features.has_documents);
+    beams.emplace_back(settings, prompt, max_tokens, static_cast<int32_t>(beams.size()), number,
+                       given);
   }
+
   LogitsReader reader(replica.backend(), features.vocabulary_size);
   for (;;) {
     std::vector<int32_t> parents;
@@ -78,7 +92,8 @@ std::vector<std::vector<Hypothesis>> search(Replica& replica, const TextFeatures
     for (const Beam& beam : beams) {
       for (const Hypothesis& hypothesis : beam.alive()) {
         parents.push_back(hypothesis.row);
-        tokens.push_back(hypothesis.tokens.empty() ? padding_token : hypothesis.tokens.back());
+        tokens.push_back(hypothesis.tokens.empty() ? settings.special.start
+                                                   : hypothesis.tokens.back());
       }
     }
     if (parents.empty()) break;

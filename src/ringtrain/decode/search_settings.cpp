@@ -33,6 +33,15 @@ constexpr auto tensor2tensor_table = std::to_array<ForeignHParams>({
     {"decode_reference", "", "Score the output with 'ringtrain bleu --reference'."},
 });
 
+void refuse_names_of_transformers(std::string_view overrides) {
+  for (const auto& [name, value] : split_assignments(overrides)) {
+    if (name == "max_new_tokens") refuse("max_new_tokens is called extra_length here.");
+    if (!matches_any(name, "temperature top_p top_k do_sample")) continue;
+    refuse(name, " has another name here. Use sampling_method=random with sampling_temp, ",
+           "sampling_top_p or sampling_keep_top_k.");
+  }
+}
+
 }  // namespace
 
 HParams SearchSettings::defaults(bool has_inputs) {
@@ -45,12 +54,17 @@ HParams SearchSettings::defaults(bool has_inputs) {
                   {"write_beam_scores", false},
                   {"sampling_method", "argmax"},
                   {"sampling_temp", 1.0},
-                  {"sampling_keep_top_k", -1}});
+                  {"sampling_keep_top_k", -1},
+                  {"sampling_top_p", 1.0}});
 }
 
 SearchSettings SearchSettings::from(std::string_view overrides, bool has_inputs, Log& log) {
+  refuse_names_of_transformers(overrides);
   HParams hparams = defaults(has_inputs);
   hparams.apply_overrides(without_foreign_hparams(overrides, hparams, tensor2tensor_table, log));
+  if (hparams.was_overridden("sampling_top_p") && !hparams.was_overridden("sampling_method")) {
+    hparams.define({{"sampling_method", "random"}});
+  }
   SearchSettings settings{
       .beam_size = hparams.integer("beam_size", 1, 1024),
       .alpha = hparams.real("alpha", 0, 10),
@@ -73,6 +87,7 @@ SearchSettings SearchSettings::from(std::string_view overrides, bool has_inputs,
     }
     settings.beam_size = 1;
     settings.temperature = hparams.real("sampling_temp", 1e-6);
+    settings.top_p = hparams.real("sampling_top_p", 1e-9, 1);
     settings.keep_top_k = std::max<int64_t>(hparams.integer("sampling_keep_top_k", -1), 0);
   }
   for (const std::string& name : hparams.unread_overrides()) {

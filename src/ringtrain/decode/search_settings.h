@@ -1,7 +1,11 @@
 #pragma once
 
+#include <functional>
+#include <span>
+
 #include "ringtrain/core/hparams.h"
 #include "ringtrain/core/log.h"
+#include "ringtrain/tokenizer/tokenizer.h"
 
 namespace ringtrain {
 
@@ -22,6 +26,12 @@ struct SearchSettings {
   int64_t max_input_size = 0;  ///< An input is cut to this many tokens with its end token, unless 0
   bool return_beams = false;
   bool write_beam_scores = false;
+  double top_p = 1;
+
+  // These two are not hyperparameters.
+  SpecialTokens special{};
+  /// If given, it sees each hypothesis, prompt included, whenever that grows, and may end it.
+  std::function<bool(std::span<const int32_t> tokens, size_t prompt_size)> ends_with_token{};
 };
 
 }  // namespace ringtrain

@@ -31,6 +31,8 @@ struct DeviceSettings {
   std::optional<int64_t> fusion_threshold;
   std::optional<DType> compression;  ///< The type in which gradients are sent, if not fp32
 
+  bool recompute = false;  ///< See Replica::recompute_blocks()
+
   std::string compression_name() const {
     return compression ? concat(name_of(*compression)) : "none";
   }

@@ -24,11 +24,11 @@ int64_t bucket_elements(const Backend& backend, const Parameters& parameters,
 void broadcast_parameters(Communicator& communicator, const Replica& replica, int root) {
   Backend& backend = replica.backend();
   const bool sends = communicator.rank() == root;
-  for (const Parameter& parameter : replica.parameters().all()) {
-    std::vector<float> values(static_cast<size_t>(parameter.weight.elements()));
-    if (sends) read_tensor(backend, parameter.weight, values.data());
-    communicator.broadcast(values, root, parameter.name);
-    if (!sends) write_tensor(backend, values.data(), parameter.weight);
+  for (const Parameter* parameter : replica.parameters().trained_and_frozen()) {
+    std::vector<float> values = sends ? read_floats(backend, parameter->values())
+                                      : std::vector<float>(parameter->shape.elements());
+    communicator.broadcast(values, root, parameter->name);
+    if (!sends) parameter->write(backend, values);
   }
   replica.parameters().round_weights(backend);
 }

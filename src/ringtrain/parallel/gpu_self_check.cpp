@@ -71,9 +71,9 @@ SelfCheck self_check_for(const DeviceSettings& settings, Model* model) {
   if (model == nullptr) return check;
   check.head_sizes = model->head_sizes();
   check.norm_widths.clear();
-  for (const Parameter& parameter : model->parameters().all()) {
-    if (parameter.name.ends_with("/gain")) check.norm_widths.insert(parameter.shape.elements());
-    check.convolution |= parameter.shape.sizes().size() == 4;
+  for (const Parameter* parameter : model->parameters().trained_and_frozen()) {
+    if (parameter->name.ends_with("/gain")) check.norm_widths.insert(parameter->shape.elements());
+    check.convolution |= parameter->shape.sizes().size() == 4;
   }
   return check;
 }

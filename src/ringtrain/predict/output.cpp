@@ -1,5 +1,7 @@
 #include "ringtrain/predict/output.h"
 
+#include <unistd.h>
+
 #include <iostream>
 
 #include "ringtrain/comm/agreement.h"
@@ -18,8 +20,15 @@ PredictionOutput::PredictionOutput(const Path& path, Communicator& communicator)
 
 void PredictionOutput::add(std::span<const std::string> lines) {
   count_ += std::ssize(lines);
-  if (!writes_ || lines.empty()) return;
-  const std::string text = join(lines, "\n") + '\n';
+  if (!lines.empty()) add_part(join(lines, "\n") + '\n');
+}
+
+bool PredictionOutput::is_terminal() const {
+  return writes_ && !file_ && isatty(STDOUT_FILENO) != 0;
+}
+
+void PredictionOutput::add_part(std::string_view text) {
+  if (!writes_) return;
   if (file_) return append_to_file(file_->temporary(), text);
   if (!(std::cout << text << std::flush)) fail("cannot write the output: ", system_reason(), '.');
 }

@@ -16,6 +16,10 @@ class PredictionOutput {
   PredictionOutput(const Path& path, Communicator& communicator);
 
   void add(std::span<const std::string> lines);
+  /// Whether a person sees the results, and so wants them as they grow.
+  bool is_terminal() const;
+  /// Writes the beginning of the next result. add() is then given the rest.
+  void add_part(std::string_view text);
   /// A file appears under its name only now, so that a failed run leaves no partial one.
   void finish();
   int64_t count() const { return count_; }

@@ -1,15 +1,14 @@
 #pragma once
 
-#include "ringtrain/decode/search_settings.h"
-#include "ringtrain/nn/replica.h"
 #include "ringtrain/predict/decoding.h"
 #include "ringtrain/predict/output.h"
+#include "ringtrain/predict/shared_search.h"
 
 namespace ringtrain {
 
-/// Writes the translation or continuation of each input line. The ranks share the lines.
-void predict_text(Replica& replica, const FoundCheckpoint& checkpoint, const SearchSettings& search,
-                  const DecodeSettings& settings, PredictionOutput& output,
-                  Communicator& communicator, Log& log);
+/// Writes the translation or continuation of each input line. A generated problem has no
+/// vocabulary.
+void predict_text(const SharedSearch& search, const Tokenizer* vocabulary,
+                  const DecodeSettings& settings, PredictionOutput& output, Log& log);
 
 }  // namespace ringtrain

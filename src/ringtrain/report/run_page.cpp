@@ -14,6 +14,7 @@ using Runs = std::vector<RunHistory>;
 using Table = std::vector<std::vector<std::string>>;
 
 constexpr std::array metrics{"loss",
+                             "perplexity",
                              "accuracy",
                              "accuracy_top5",
                              "accuracy_per_sequence",
@@ -61,6 +62,7 @@ Html curves(const Runs& runs) {
   Html plots;
   for (const char* metric : metrics) plots += plot(runs, metric, metric);
   plots += plot(runs, "items_per_second", "Throughput, in images or tokens per second");
+  plots += plot(runs, "mfu", "Model FLOPs utilization (MFU)");
   plots += plot(runs, "learning_rate", "Learning rate");
   plots += plot(runs, "gradient_norm", "Gradient norm, before clipping");
   return plot_grid(plots);

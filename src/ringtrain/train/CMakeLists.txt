@@ -3,4 +3,5 @@ target_sources(ringtrain PRIVATE
   trainer.cpp training_loop.cpp training_run.cpp
   output/folder_claim.cpp output/hypertune.cpp output/metrics_log.cpp
   output/output_folder.cpp output/progress.cpp output/run_record.cpp
-  setup/experiment.cpp setup/memory_check.cpp)
+  setup/experiment.cpp setup/initial_weights.cpp setup/memory_check.cpp
+  setup/run_hparams.cpp)

@@ -19,13 +19,15 @@ std::vector<std::string> metrics_of(const Features& features) {
             "micro_f1"};
   }
   std::vector<std::string> names{"loss", "neg_log_perplexity", "accuracy", "accuracy_top5"};
-  if (std::holds_alternative<TextFeatures>(features))
+  if (std::holds_alternative<ImageFeatures>(features)) return names;
+  names.emplace_back("perplexity");
+  if (!has_documents(features))
     names.insert(names.end(), {"accuracy_per_sequence", "approx_bleu_score"});
   return names;
 }
 
 bool lower_is_better(const std::string& metric) {
-  return metric == "loss" || metric == "rmse" || metric == "mae";
+  return metric == "loss" || metric == "perplexity" || metric == "rmse" || metric == "mae";
 }
 
 void EarlyStopping::check(const Features& features) const {

@@ -2,22 +2,46 @@
 
 #include "ringtrain/checkpoint/trained_model.h"
 #include "ringtrain/comm/agreement.h"
-#include "ringtrain/io/checksum.h"
+#include "ringtrain/core/foreign_hparams.h"
 #include "ringtrain/models/registry.h"
 #include "ringtrain/train/prediction_counts.h"
+#include "ringtrain/train/setup/experiment.h"
 
 namespace ringtrain {
 namespace {
 
-Dataset open_matching_dataset(const RunState& state, const Path& data_dir) {
-  Dataset dataset = open_dataset(data_dir, state.problem);
-  if (dataset.features != state.features ||
-      hexadecimal(checksum(dataset.vocabulary)) != state.vocabulary_fingerprint) {
-    refuse(dataset_path(data_dir, state.problem).string(),
-           " has another vocabulary or image shape, or other targets, ",
-           "than the model was trained on. Give the --data_dir that training used.");
+/// Only the way in which the data is cut and batched may differ from the stored model's.
+void apply_eval_hparams(HParams& hparams, const std::vector<std::string>& flags) {
+  const HParams::Values stored = hparams.values();
+  hparams.apply_overrides(join(flags, ","));
+  for (const auto& [name, value] : stored) {
+    if (hparams.values().at(name) == value ||
+        matches_any(name, "sequence_length attend_across_documents batch_size"))
+      continue;
+    refuse("eval cannot change ", name,
+           ". It takes sequence_length, attend_across_documents and batch_size.");
   }
-  return dataset;
+  if (hparams.was_overridden("sequence_length")) fit_default_lengths(hparams);
+}
+
+Dataset open_matching_dataset(const FoundCheckpoint& found, const EvalSettings& settings) {
+  const RunState& state = found.state;
+  const Path data_dir = settings.data_dir.empty() ? state.data_dir : settings.data_dir;
+  const std::string& problem = settings.problem.empty() ? state.problem : settings.problem;
+  if (data_dir.empty()) refuse("--pretrained needs the --data_dir to evaluate on.");
+  Dataset dataset = open_dataset(data_dir, problem, Windows::from(state.hparams));
+  const auto* text = std::get_if<TextFeatures>(&dataset.features);
+  const auto* known = std::get_if<TextFeatures>(&state.features);
+  if (text != nullptr && known != nullptr && text->has_inputs == known->has_inputs) {
+    const std::string& pretrained = settings.model.pretrained;
+    check_tokenizer(dataset, read_vocabulary(found),
+                    pretrained.empty() ? found.path.string() : pretrained);
+    if (text->vocabulary_size <= known->vocabulary_size) return dataset;
+  }
+  if (dataset.features == state.features) return dataset;
+  refuse(dataset_path(data_dir, problem).string(),
+         " has another vocabulary or image shape, or other targets, ",
+         "than the model was trained on. Give the --data_dir that training used.");
 }
 
 }  // namespace
@@ -43,29 +67,31 @@ std::optional<Measurement> evaluate(Replica& replica, Split& split, const Featur
     }
   }
   Measurement result{.totals = gather_totals(totals, communicator, "the evaluation"),
-                     .target_kind = target_kind_of(features)};
+                     .features = features};
   predictions.report_in(result, communicator);
   return result;
 }
 
 Measurement evaluate_checkpoint(const EvalSettings& settings, Communicator& communicator) {
   Log log(communicator.rank() == 0);
-  const FoundCheckpoint checkpoint = find_checkpoint(settings.checkpoint, communicator, log);
+  FoundCheckpoint checkpoint = find_trained_model(settings.model, communicator, log);
   const RunState& state = checkpoint.state;
   Dataset dataset;
   communicator.together("opening the data", [&] {
-    dataset = open_matching_dataset(state,
-                                    settings.data_dir.empty() ? state.data_dir : settings.data_dir);
+    apply_eval_hparams(checkpoint.state.hparams, settings.hparams);
+    dataset = open_matching_dataset(checkpoint, settings);
   });
   refuse_disagreement(communicator, {{"the data set", dataset.fingerprint}});
 
   TrainedModel model(checkpoint, settings.device, communicator, log);
+  communicator.together("checking the data",
+                        [&] { check_lengths(*dataset.dev, "dev", model.replica->model(), log); });
   // Any batch size gives the same sums. Passes of batch_size suit any number of ranks.
   const Batching batching = Batching::from(
       training_hparams().define(state.hparams.values()).define({{"global_batch_size", 0}}),
       communicator.size(),
       settings.eval_steps ? std::optional(state.global_batch_size) : std::nullopt);
-  Measurement result = *evaluate(*model.replica, *dataset.dev, state.features,
+  Measurement result = *evaluate(*model.replica, *dataset.dev, dataset.features,
                                  {batching, settings.eval_steps}, communicator);
   result.step = state.step;
   return result;

@@ -16,15 +16,17 @@ double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 /// A model's own loss may differ from the one that fits the data set, as an autoencoder's does.
 TargetKind kind_of(const Measurement& measurement) {
   if (measurement.totals.targets == 0) return TargetKind::classes;
-  return measurement.target_kind == TargetKind::multi_label ? TargetKind::multi_label
-                                                            : TargetKind::regression;
+  return target_kind_of(measurement.features) == TargetKind::multi_label ? TargetKind::multi_label
+                                                                         : TargetKind::regression;
 }
 
-Scalars class_metrics(const Totals& totals) {
+Scalars class_metrics(const Measurement& measurement) {
+  const Totals& totals = measurement.totals;
   Scalars metrics{{"accuracy", totals.correct / totals.count},
                   {"accuracy_top5", totals.correct_top5 / totals.count},
                   {"neg_log_perplexity", -totals.cross_entropy / totals.count}};
-  if (totals.sequences > 0)
+  if (totals.sequences > 0) metrics.emplace_back("perplexity", measurement.perplexity());
+  if (totals.sequences > 0 && !has_documents(measurement.features))
     metrics.emplace_back("accuracy_per_sequence", totals.correct_sequences / totals.sequences);
   return metrics;
 }
@@ -84,7 +86,7 @@ double Measurement::loss() const {
 
 Scalars Measurement::scalars() const {
   const TargetKind kind = kind_of(*this);
-  Scalars all = kind == TargetKind::classes       ? class_metrics(totals)
+  Scalars all = kind == TargetKind::classes       ? class_metrics(*this)
                 : kind == TargetKind::multi_label ? multi_label_metrics(totals)
                                                   : regression_metrics(totals);
   all.emplace(all.begin(), "loss", loss());
@@ -106,11 +108,14 @@ std::string Measurement::text() const {
   const std::string metrics = kind_of(*this) == TargetKind::classes
                                   ? ", accuracy " + percent(totals.correct, totals.count)
                                   : headline(scalars());
-  return concat("step ", grouped(step), ": loss ", fixed(loss(), 4), metrics, " on ",
-                counted(static_cast<int64_t>(totals.count), sequences ? "dev token" : "test image"),
-                sequences ? concat(", ", percent(totals.correct_sequences, totals.sequences),
-                                   " of sequences right")
-                          : "");
+  const bool documents = has_documents(features);
+  return concat(
+      "step ", grouped(step), ": loss ", fixed(loss(), 4),
+      documents ? ", perplexity " + fixed(perplexity(), 2) : "", metrics, " on ",
+      counted(static_cast<int64_t>(totals.count), sequences ? "dev token" : "test image"),
+      sequences && !documents
+          ? concat(", ", percent(totals.correct_sequences, totals.sequences), " of sequences right")
+          : "");
 }
 
 }  // namespace ringtrain

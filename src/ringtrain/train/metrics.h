@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -19,11 +20,12 @@ struct Measurement {
   int64_t step = 0;
   Totals totals;
   Scalars extras;
-  std::vector<std::vector<int64_t>> confusion;   ///< Images by label, and then by prediction
-  TargetKind target_kind = TargetKind::classes;  ///< The data set's
+  std::vector<std::vector<int64_t>> confusion;  ///< Images by label, and then by prediction
+  Features features;                            ///< The data set's
 
   /// What training minimises, label smoothing included; in an evaluation, without smoothing.
   double loss() const;
+  double perplexity() const { return std::exp(totals.cross_entropy / totals.count); }
   /// The loss, the metrics and the extras.
   Scalars scalars() const;
   std::string json() const;

@@ -3,7 +3,7 @@
 namespace ringtrain {
 
 PredictionCounts::PredictionCounts(const Features& features)
-    : is_text_(std::holds_alternative<TextFeatures>(features)) {
+    : has_bleu_(std::holds_alternative<TextFeatures>(features) && !has_documents(features)) {
   constexpr int64_t max_classes = 100;
   const auto* image = std::get_if<ImageFeatures>(&features);
   if (image == nullptr) return;
@@ -30,6 +30,7 @@ void PredictionCounts::add(const Examples& examples, const Predictions& predicte
     }
     return;
   }
+  if (!has_bleu_) return;
   const auto& [tokens, offsets] = std::get<TextExamples>(examples).targets;
   for (size_t at = 1; at < offsets.size(); ++at) {
     const std::vector<int32_t> wanted(tokens.begin() + offsets[at - 1],
@@ -42,11 +43,12 @@ void PredictionCounts::report_in(Measurement& measurement, Communicator& communi
   constexpr const char* label = "the evaluation's predictions";
   if (r_squared_) measurement.extras.emplace_back("r2", r_squared_->gather(communicator, label));
   if (measurement.totals.targets > 0) return;  // The model predicted no classes.
-  if (is_text_) {
+  if (has_bleu_) {
     communicator.allreduce(Tensor::borrow(&bleu_, DType::int64, {BleuCounts::fields}), label);
     measurement.extras.emplace_back("approx_bleu_score", bleu_.score());
     return;
   }
+  if (confusion_.empty()) return;
   communicator.allreduce(confusion_, label);
   for (auto row = confusion_.begin(); row != confusion_.end(); row += classes_) {
     measurement.confusion.emplace_back(row, row + classes_);

@@ -20,7 +20,7 @@ class PredictionCounts {
   void report_in(Measurement& measurement, Communicator& communicator);
 
  private:
-  bool is_text_;
+  bool has_bleu_;
   int64_t classes_ = 0;  ///< Zero where there are too many for a confusion matrix
   std::vector<int64_t> confusion_;
   BleuCounts bleu_;

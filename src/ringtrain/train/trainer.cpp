@@ -51,7 +51,9 @@ Trainer::Trainer(Replica& replica, Communicator& communicator, Split& examples, 
       steps_done_(plan.steps_done),
       optimizer_(communicator, replica, std::move(optimizer), device),
       totals_(replica.backend()),
-      steps_end_(replica.backend().make_event()) {}
+      steps_end_(replica.backend().make_event()) {
+  replica.recompute_blocks(device.recompute);
+}
 
 int64_t Trainer::step() {
   const ProfilerRange range(replica_.backend(), "step");
@@ -59,17 +61,19 @@ int64_t Trainer::step() {
   optimizer_.begin_step(steps_done_);
   for (int64_t micro_batch = 0; micro_batch < micro_batches_; ++micro_batch) {
     const bool last = micro_batch + 1 == micro_batches_;
-    replica_.learn(read_share(examples_, batch, communicator_, micro_batch, micro_batches_),
-                   steps_done_, batch.count(), totals_, [&] {
-                     if (!last) return;
-                     const ProfilerRange sending(replica_.backend(), "send gradients");
-                     optimizer_.send_ready_gradients();
-                   });
+    const Examples examples =
+        read_share(examples_, batch, communicator_, micro_batch, micro_batches_);
+    flops_ += replica_.model().flops(examples);
+    replica_.learn(examples, steps_done_, batch.count(), totals_, [&] {
+      if (!last) return;
+      const ProfilerRange sending(replica_.backend(), "send gradients");
+      optimizer_.send_ready_gradients();
+    });
     communicator_.keep_alive();
   }
   optimizer_.finish_step();
   ++steps_done_;
-  return batch.count();
+  return batch.items();
 }
 
 void Trainer::synchronize() {

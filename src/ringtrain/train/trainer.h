@@ -40,6 +40,8 @@ class Trainer {
   /// computing the step afterwards.
   int64_t step();
 
+  /// Of this rank's steps since the last call. Zero if the model does not count them.
+  double take_flops() { return std::exchange(flops_, 0); }
   int64_t steps_done() const { return steps_done_; }
   PlanPosition position() const { return plan_.position(); }
   const Optimizer& optimizer() const { return optimizer_.local(); }
@@ -56,6 +58,7 @@ class Trainer {
   BatchPlan plan_;
   int64_t micro_batches_;
   int64_t steps_done_;
+  double flops_ = 0;
   DistributedOptimizer optimizer_;
   RunningTotals totals_;
   std::unique_ptr<Event> steps_end_;

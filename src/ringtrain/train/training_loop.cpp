@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ringtrain/checkpoint/checkpoint.h"
+#include "ringtrain/device/data_sheets.h"
 #include "ringtrain/device/transfer.h"
 #include "ringtrain/io/checksum.h"
 #include "ringtrain/job/launcher.h"
@@ -18,6 +19,13 @@ namespace {
 constexpr int max_skipped_in_a_row = 10;
 constexpr const char* divergence_fix =
     "Lower learning_rate_constant, raise learning_rate_warmup_steps, or set clip_grad_norm.";
+
+std::string describe(const Parameters& parameters) {
+  const int64_t frozen = parameters.frozen_count();
+  return concat(
+      grouped(parameters.count() + frozen), " parameters",
+      frozen > 0 ? concat(", of which ", grouped(parameters.count()), " are trained") : "");
+}
 
 class Loop : private PreparedRun {
  public:
@@ -85,8 +93,8 @@ class Loop : private PreparedRun {
       return;
     }
     log_.info(
-        state_.hparams_set, " (", grouped(replica.parameters().count()), " parameters) on ",
-        state_.problem, ", ", grouped(batching.total), ' ', unit(), " per step",
+        state_.hparams_set, " (", describe(replica.parameters()), ") on ", state_.problem, ", ",
+        grouped(batching.total), ' ', unit(), " per step",
         batching.micro_batches > 1 ? concat(" in ", batching.micro_batches, " micro-batches") : "");
   }
 
@@ -95,6 +103,10 @@ class Loop : private PreparedRun {
     vote_.open(step() + 1);
     const int64_t items = trainer.step();
     vote_.close();
+    if (std::exchange(is_first_step_, false) && settings.device.recompute &&
+        replica.recomputed_blocks() == 0) {
+      log_.warn("--recompute has no effect, because this model marks no blocks.");
+    }
     display_.add(items, watch.seconds());
     display_.draw(step(), share_done());
     // On a GPU this would make the host wait in every step.
@@ -123,22 +135,37 @@ class Loop : private PreparedRun {
     state_.unreported += trainer.take_totals();
     display_.add(0, waiting_for_device.seconds());
     const double skipped = guard.skipped - std::exchange(skipped_before_, guard.skipped);
-    const Measurement line{
-        .split = Measurement::Split::train,
-        .step = step(),
-        .totals = std::exchange(state_.unreported, {}),
-        .extras = {{"learning_rate", trainer.optimizer().learning_rate(step() - 1)},
-                   {"gradient_norm", guard.gradient_norm},
-                   {"skipped_steps", skipped},
-                   {"epoch", epochs_done()},
-                   {"items_per_second", display_.items_per_second()}},
-        .target_kind = target_kind_of(state_.features)};
+    Measurement line{.split = Measurement::Split::train,
+                     .step = step(),
+                     .totals = std::exchange(state_.unreported, {}),
+                     .extras = {{"learning_rate", trainer.optimizer().learning_rate(step() - 1)},
+                                {"gradient_norm", guard.gradient_norm},
+                                {"skipped_steps", skipped},
+                                {"epoch", epochs_done()},
+                                {"items_per_second", display_.items_per_second()}},
+                     .features = state_.features};
+    std::string results = "loss " + fixed(line.loss(), 3);
+    if (has_documents(state_.features)) results += ", perplexity " + fixed(line.perplexity(), 2);
+    if (const double mfu = take_mfu(); mfu > 0) {
+      line.extras.emplace_back("mfu", mfu);
+      results += concat(", MFU ", fixed(100 * mfu, 1), '%');
+    }
     folder.record(line);
-    display_.report(step(), share_done(), line.loss());
+    display_.report(step(), share_done(), results);
     if (skipped > 0) {
       log_.warn("skipped ", counted(std::llround(skipped), "step"),
                 " whose gradients were not finite.");
     }
+  }
+
+  /// This rank's model FLOPs utilization since the last report. Zero if it is not known.
+  double take_mfu() {
+    const double flops = trainer.take_flops();
+    const std::optional<double> peak =
+        settings.peak_tflops > 0 ? settings.peak_tflops * 1e12
+                                 : data_sheet_peak(replica.backend().info().name, state_.precision,
+                                                   settings.device.allow_tf32);
+    return peak ? flops / display_.seconds() / *peak : 0;
   }
 
   bool scheduled_save_is_due() {
@@ -230,6 +257,7 @@ class Loop : private PreparedRun {
   StopVote vote_;
   ProgressDisplay display_;
   bool stopped_early_;
+  bool is_first_step_ = true;
   double skipped_before_ = 0;
 };
 

@@ -2,8 +2,6 @@
 // checked.
 #include "ringtrain/train/training_run.h"
 
-#include <future>
-
 #include "ringtrain/checkpoint/checkpoint.h"
 #include "ringtrain/checkpoint/checkpoint_folder.h"
 #include "ringtrain/comm/agreement.h"
@@ -14,6 +12,7 @@
 #include "ringtrain/parallel/exchange_memory.h"
 #include "ringtrain/train/output/run_record.h"
 #include "ringtrain/train/setup/experiment.h"
+#include "ringtrain/train/setup/initial_weights.h"
 #include "ringtrain/train/setup/memory_check.h"
 #include "ringtrain/train/training_loop.h"
 
@@ -29,6 +28,7 @@ Facts facts_of(const TrainSettings& settings, const HParams& hparams) {
               {"--model", settings.model},
               {"--output_dir", settings.output_dir},
               {"--warm_start_from", settings.warm_start_from},
+              {"--replace_head", concat(settings.replace_head)},
               {"--timeline", settings.timeline},
               {"--generate_data", concat(settings.generate_data)},
               {"--train_steps", concat(settings.train_steps)},
@@ -51,12 +51,7 @@ bool must_generate_data(const TrainSettings& settings) {
 void generate_data(const TrainSettings& settings, Communicator& communicator, Log& log) {
   on_first_rank(communicator, "generating the data", [&] {
     if (must_generate_data(settings)) {
-      // A large corpus may take longer than the stall timeout, so this thread keeps the job alive.
-      auto done = std::async(std::launch::async,
-                             [&] { generate_dataset(settings.problem, settings.data, log); });
-      while (done.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready)
-        communicator.keep_alive();
-      done.get();
+      keeping_alive(communicator, [&] { generate_dataset(settings.problem, settings.data, log); });
     } else {
       log.info("using ", dataset_path(settings.data.data_dir, settings.problem).string(),
                " as it is; 'ringtrain datagen' makes it again");
@@ -64,16 +59,6 @@ void generate_data(const TrainSettings& settings, Communicator& communicator, Lo
       warn_if_made_from_other_sources(settings.problem, settings.data, log);
     }
   });
-}
-
-void warm_start(const Path& source, const RunState& state, const Replica& replica,
-                Communicator& communicator, Log& log) {
-  const FoundCheckpoint found = find_checkpoint(source, communicator, log);
-  restore_checkpoint(found.path, replica, {}, communicator);
-  log.info("starting from the weights in ", found.path.string());
-  if (found.state.vocabulary_fingerprint != state.vocabulary_fingerprint) {
-    log.warn("they were trained with another vocabulary, so their embeddings mean other subwords.");
-  }
 }
 
 void report_unread_hparams(const HParams& hparams, Log& log) {
@@ -98,7 +83,7 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
 
   std::optional<Experiment> experiment;
   communicator.together("opening the data",
-                        [&] { experiment.emplace(settings, communicator.size()); });
+                        [&] { experiment.emplace(settings, communicator.size(), log); });
   RunState& state = experiment->state;
   refuse_disagreement(communicator, {{"the data set", state.data_fingerprint}});
   const OptimizerSettings optimizer(state.hparams);
@@ -116,6 +101,13 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
     if (checkpoint) experiment->resume_from(checkpoint->state, settings, log);
   });
 
+  std::optional<InitialWeights> initial;
+  if (checkpoint) {
+    experiment->model->parameters().will_load([](const Parameter&) { return true; });
+  } else {
+    initial.emplace(settings, *experiment, communicator, log);
+  }
+
   Timeline timeline(settings.timeline, device.backend, communicator);
   const Batching batching =
       Batching::from(state.hparams, communicator.size(), state.global_batch_size);
@@ -123,20 +115,21 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
                   training_memory(*device.backend, communicator, settings.device));
   Trainer trainer(replica, communicator, *experiment->dataset.train,
                   {batching, static_cast<uint64_t>(state.seed), state.step, state.position},
-                  optimizer, settings.device);
+                  OptimizerSettings(state.hparams), settings.device);
   if (checkpoint) {
     restore_checkpoint(checkpoint->path, replica, trainer.optimizer().state(), communicator);
     log.info("resuming from ", checkpoint->path.string());
-  } else if (!settings.warm_start_from.empty()) {
-    warm_start(settings.warm_start_from, state, replica, communicator, log);
+  } else {
+    initial->load(replica);
   }
 
   folder.begin_at(state.step, state.problem);
+  if (initial) initial->save_frozen(replica, folder, state);
   const auto write_record = [&](bool trains) {
     // Settings that no step will use must not replace those that were used.
     if (!trains && exists(settings.output_dir / "run.json")) return;
     write_run_record(settings, trains || !checkpoint ? state : checkpoint->state,
-                     replica.parameters().count(), device, communicator);
+                     replica.parameters(), device, communicator);
   };
   try {
     auto result =
@@ -153,20 +146,16 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
 void check_training(const TrainSettings& settings) {
   const HParams hparams = resolve_hparams(settings);
   Log silent(false);
-  std::optional<FoundCheckpoint> newest;
   if (must_generate_data(settings)) {
     check_raw_files(settings.problem, settings.data);
-    models().at(settings.model).make(hparams, stand_in_features(settings));
-  } else {
-    Experiment experiment(settings, 1);
-    newest = newest_valid_checkpoint(settings.output_dir, silent, [] {});
-    if (newest) experiment.resume_from(newest->state, settings, silent);
+    const auto model = models().at(settings.model).make(hparams, stand_in_features(settings));
+    return check_initial_weights(settings, model->parameters());
   }
-  const Path& source = settings.warm_start_from;
-  if (newest || source.empty() || is_regular_file(source) || !list_checkpoints(source).empty())
-    return;
-  refuse("--warm_start_from names ", source.string(),
-         exists(source) ? ", which holds no checkpoint." : ", which does not exist.");
+  Experiment experiment(settings, 1, silent);
+  if (const auto newest = newest_valid_checkpoint(settings.output_dir, silent, [] {})) {
+    return experiment.resume_from(newest->state, settings, silent);
+  }
+  check_initial_weights(settings, experiment.model->parameters());
 }
 
 }  // namespace ringtrain

@@ -18,6 +18,7 @@ void read_all_hparams(const HParams& hparams, const TrainSettings& settings,
   models().at(settings.model).make(hparams, features);
   const OptimizerSettings optimizer(hparams);
   Batching::from(hparams, 1);
+  if (has_documents(features)) Windows::from(hparams);
 }
 
 std::vector<HParams::Value> probes_of(const Dimension& dimension) {

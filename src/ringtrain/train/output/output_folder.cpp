@@ -188,6 +188,11 @@ void OutputFolder::make_room_and_wait(const WriteError& failure, double waited, 
   }
 }
 
+void OutputFolder::write_once(const std::string& label,
+                              const std::function<void(const Path&)>& write) {
+  retry_failed_writes(label, [&] { write(path_); }, [] {});
+}
+
 void OutputFolder::prune() {
   write_on_first_rank("pruning checkpoints", [&] {
     warn_if_fails(log_,

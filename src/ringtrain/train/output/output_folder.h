@@ -40,6 +40,9 @@ class OutputFolder {
   double save(int64_t step, const std::function<void(const Path&)>& write,
               const std::function<void()>& assist);
   void prune();
+  /// For a file that checkpoints depend on. `write` is given the folder, and is retried as in
+  /// save().
+  void write_once(const std::string& label, const std::function<void(const Path&)>& write);
 
   /// Fails if metrics are still missing from the files after a while.
   void mark_finished();

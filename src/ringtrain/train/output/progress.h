@@ -22,9 +22,11 @@ class ProgressDisplay {
   /// Since the last report.
   double items_per_second() const { return static_cast<double>(items_) / seconds_; }
 
+  double seconds() const { return seconds_; }
   /// Cheap enough for every step.
   void draw(int64_t step, double done);
-  void report(int64_t step, double done, double loss);
+  /// `results` is a text such as "loss 2.301".
+  void report(int64_t step, double done, std::string results);
 
  private:
   std::string summary(int64_t step, double done) const;
@@ -36,7 +38,7 @@ class ProgressDisplay {
   Stopwatch since_draw_;
   int64_t items_ = 0;
   double seconds_ = 0;
-  std::optional<double> loss_;
+  std::string results_;
 };
 
 }  // namespace ringtrain

@@ -48,8 +48,9 @@ Json earlier_settings(const Json& before, const Json& now) {
 
 }  // namespace
 
-void write_run_record(const TrainSettings& settings, const RunState& state, int64_t parameters,
-                      const OpenDevice& device, const Communicator& communicator) {
+void write_run_record(const TrainSettings& settings, const RunState& state,
+                      const Parameters& parameters, const OpenDevice& device,
+                      const Communicator& communicator) {
   Json record = Json::parse(state.json());
   record["first_step"] = state.step;
   for (const char* transient : {"step", "epoch", "epoch_offset", "unreported_totals"}) {
@@ -66,7 +67,9 @@ void write_run_record(const TrainSettings& settings, const RunState& state, int6
   } else {
     record["train_steps"] = settings.train_steps;
   }
-  record.update({{"parameters", parameters},
+  record.update({{"parameters", parameters.count() + parameters.frozen_count()},
+                 {"trained_parameters", parameters.count()},
+                 {"recompute", settings.device.recompute},
                  {"device", device.backend->info().kind},
                  {"allow_tf32", settings.device.allow_tf32},
                  {"strategy", name_of(settings.device.strategy)},

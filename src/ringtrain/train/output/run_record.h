@@ -8,8 +8,9 @@ namespace ringtrain {
 
 /// Writes run.json: the resolved settings, command line, library versions, hosts and devices. It
 /// keeps the settings of earlier steps if they differ, and sets the state to `running`.
-void write_run_record(const TrainSettings& settings, const RunState& state, int64_t parameters,
-                      const OpenDevice& device, const Communicator& communicator);
+void write_run_record(const TrainSettings& settings, const RunState& state,
+                      const Parameters& parameters, const OpenDevice& device,
+                      const Communicator& communicator);
 
 /// Notes in run.json how the job ended: `finished`, `stopped` or `failed`.
 void record_run_state(const Path& folder, const std::string& state, const std::string& reason);

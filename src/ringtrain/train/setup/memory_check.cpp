@@ -31,13 +31,15 @@ void refuse_oversized_model(const Parameters& parameters, const OptimizerSetting
                             DType compute, const DeviceInfo& device, const DeviceSettings& settings,
                             const Communicator& communicator) {
   const int local_ranks = communicator.local_size();
-  const double per_rank = static_cast<double>(parameters.count()) *
-                          bytes_per_parameter(optimizer, compute, device, settings, communicator);
+  const double per_rank =
+      static_cast<double>(parameters.count()) *
+          bytes_per_parameter(optimizer, compute, device, settings, communicator) +
+      static_cast<double>(parameters.frozen_count() * size_of(compute));
   const double needed = per_rank * (device.host_memory ? local_ranks : 1);
   const double limit =
       device.host_memory ? host_memory_limit() : static_cast<double>(device.memory_bytes);
   if (needed <= limit) return;
-  refuse("the model has ", grouped(parameters.count()),
+  refuse("the model has ", grouped(parameters.count() + parameters.frozen_count()),
          " parameters, whose weights, gradients and ", "optimizer state take ", byte_size(per_rank),
          " on each rank, but ",
          device.host_memory ? concat("this node has ", byte_size(limit), " of memory for ",

@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "ringtrain/checkpoint/hugging_face/pretrained.h"
+#include "ringtrain/checkpoint/trained_model.h"
 #include "ringtrain/core/process.h"
 #include "ringtrain/data/problems/problems.h"
 #include "ringtrain/parallel/device_settings.h"
@@ -21,6 +23,10 @@ struct TrainSettings {
   bool generate_data = false;
   Path output_dir;
   Path warm_start_from;
+  bool replace_head = false;
+  std::string pretrained_name;
+  std::optional<Pretrained> pretrained;  ///< See adopt_pretrained()
+  double peak_tflops = 0;
   Path timeline;
   std::string hypertune_objective;
   int64_t train_steps = 250000;
@@ -39,7 +45,9 @@ struct TrainSettings {
 };
 
 struct EvalSettings {
-  Path checkpoint;  ///< Or the folder that has it
+  ModelChoice model;
+  std::string problem;
+  std::vector<std::string> hparams;
   Path data_dir;
   std::optional<int64_t> eval_steps;
   DeviceSettings device;
