@@ -8,6 +8,6 @@ include(Testing)
 
 add_subdirectory(support)
 foreach(folder core job device conformance backends comm nn models data decode fuzz train html tune bench
-    end_to_end gpu_build gpu_emulator gpu_check library package released cluster)
+    end_to_end gpu_build gpu_emulator gpu_check hugging_face library package released cluster)
   add_subdirectory(${folder})
 endforeach()

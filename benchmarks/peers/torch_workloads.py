@@ -12,6 +12,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch_buckets import bucketed_batches
+from torch_language_models import NAMES as LANGUAGE_MODELS
+from torch_language_models import LanguageModel
 from torch_models import PADDING, MnistCnn, Transformer
 
 IMAGES_PER_RANK = 64
@@ -23,7 +25,7 @@ TRANSFORMERS = {  # vocabulary, layers, width, feed-forward width, heads
     "transformer_base_ragged": (32768, 6, 512, 2048, 8),
 }
 TINY_TRANSFORMER = (50, 1, 32, 48, 2)
-NAMES = ["mnist_cnn", *TRANSFORMERS]
+NAMES = ["mnist_cnn", *TRANSFORMERS, *LANGUAGE_MODELS]
 
 
 class Batch(NamedTuple):
@@ -88,6 +90,12 @@ def build(name: str, device: torch.device, tokens: int, small: bool) -> Workload
     if name == "mnist_cnn":
         model = MnistCnn().to(device, memory_format=torch.channels_last)
         return Workload(model, mnist_batches(device))
+    if name in LANGUAGE_MODELS:
+        language_model = LanguageModel(name, small).to(device)
+        rows, length = (6, 5) if small else (16 if device.type == "cuda" else 1, 1024)
+        return Workload(
+            language_model, token_batches(language_model.vocabulary, rows, length, device)
+        )
     shape = TINY_TRANSFORMER if small else TRANSFORMERS[name]
     vocab = shape[0]
     ragged = name.endswith("_ragged")

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from gpu_emulator.emulated import emulator
+from support.documents import TINY_SHAPE, TINY_STEPS, make_stories
 from support.programs import SOURCE
 from support.small_data import TINY_TRANSFORMER
 from support.tools import unavailable
@@ -62,6 +63,19 @@ def test_the_transformer_trains_on_four_emulated_gpus(cluster, user):
     assert job.field("TresPerNode") == "gres:gpu:2"
 
 
+def test_a_language_model_is_pretrained_exported_and_fine_tuned(cluster, user):
+    make_stories(user.folder)
+    sbatch = f"sbatch --gpus-per-node=0 --ntasks-per-node=1 {SCRIPTS}"
+    flags = f"--data_dir=. --train_steps=3 --hparams={TINY_STEPS}"
+    cluster.job(user.run(f"{sbatch}/pretrain.sbatch {flags} --hparams={TINY_SHAPE}")).wait()
+    user.run("ringtrain export --output_dir=pretrain --export_dir=model")
+    cluster.job(
+        user.run(f"{sbatch}/finetune.sbatch --pretrained=model {flags} --hparams=lora_rank=2")
+    ).wait()
+    record = run_record(user.folder / "finetune")
+    assert (record["hparams_set"], record["hosts"]) == ("gpt2_lora", ["n1", "n2"])
+
+
 def test_the_transformer_trains_without_gpus_too(cluster, user):
     script = f"{SCRIPTS}/transformer.sbatch {TINY_TRANSFORMER} --train_steps=3 --output_dir run"
     cluster.job(user.run(f"sbatch --gpus-per-node=0 {script}")).wait()
@@ -74,8 +88,8 @@ def test_no_script_asks_for_gpus_per_task():
     options = [
         line for path in scripts for line in re.findall("^#SBATCH.*", path.read_text(), re.M)
     ]
-    assert {option for option in options if re.search("gpu|gres", option)} == {
-        "#SBATCH --gpus-per-node=2"
+    assert {option.split("=")[0] for option in options if re.search("gpu|gres", option)} == {
+        "#SBATCH --gpus-per-node"
     }
 
 

@@ -140,6 +140,21 @@ TEST(Beam, TakesTheLongerOutputFromTheAlphaThatTheFormulaGives) {
   EXPECT_THAT(search_table("beam_size=2,alpha=1.89", table).tokens, ElementsAre(2));
 }
 
+TEST(Beam, SamplesFromTheFewestTokensThatReachTopP) {
+  const std::vector<float> ends{0, 1, 0, 0, 0};
+  const std::vector<std::vector<float>> table{{0, 0, 0.1, 0.6, 0.3}, {}, ends, ends, ends};
+  const auto drawn = [&](const std::string& overrides) {
+    std::set<int32_t> tokens;
+    for (int number = 0; number < 200; ++number)
+      tokens.insert(search_table(overrides, table, number).tokens.at(0));
+    return tokens;
+  };
+  EXPECT_THAT(drawn("sampling_top_p=0.59"), ElementsAre(3));
+  EXPECT_THAT(drawn("sampling_top_p=0.61"), ElementsAre(3, 4));
+  EXPECT_THAT(drawn("sampling_top_p=0.91"), ElementsAre(2, 3, 4));
+  EXPECT_THAT(drawn("sampling_top_p=0.61,sampling_temp=0.5"), ElementsAre(3));
+}
+
 TEST(Beam, SamplesByTemperatureAmongTheTopK) {
   const std::vector<float> ends{0, 1, 0, 0, 0};
   const std::vector<std::vector<float>> table{{0, 0, 0.6, 0.3, 0.1}, {}, ends, ends, ends};

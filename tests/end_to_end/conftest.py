@@ -1,5 +1,6 @@
 import pytest
 
+from support.documents import make_pretrained, make_stories
 from support.programs import ringtrain
 from support.training import TINY_CNN, TINY_TRANSFORMER, Run, write_mnist, write_translations
 
@@ -13,6 +14,16 @@ def data_dir(tmp_path_factory):
     ):
         ringtrain("datagen", f"--problem={problem}", f"--data_dir={data}", *flags)
     return data
+
+
+@pytest.fixture(scope="session")
+def story_data(tmp_path_factory):
+    return make_stories(tmp_path_factory.mktemp("stories"))
+
+
+@pytest.fixture(scope="session")
+def pretrained(story_data, tmp_path_factory):
+    return make_pretrained(tmp_path_factory.mktemp("pretrained"), story_data)
 
 
 @pytest.fixture

@@ -45,7 +45,7 @@ def test_help_shows_defaults_in_one_way(helps):
     train = flags_by_group(helps["train"])
     precision = train["Devices and precision"]["--precision"]
     assert precision == "fp32|bf16 Data type of matmul inputs (default: fp32)"
-    assert train["Training"]["--train_steps"].endswith("(default: 250000)")
+    assert train["Training"]["--random_seed"].endswith("(default: 0)")
     assert train["Model and data"]["--model"].endswith("(required)")
     for name, text in helps.items():
         for group in flags_by_group(text).values():

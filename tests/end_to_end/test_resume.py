@@ -190,7 +190,16 @@ def test_class_labels_are_still_written_in_version_1(images, data_dir):
         assert (new.attrs["version"], list(new.attrs)) == (1, list(old.attrs))
 
 
-@pytest.mark.parametrize("samples", ["version-1", "version-2/regression", "version-2/multi_label"])
+@pytest.mark.parametrize(
+    "samples",
+    [
+        "version-1",
+        "version-2/regression",
+        "version-2/multi_label",
+        "version-3/llama_lora",
+        "version-3/byte_level",
+    ],
+)
 def test_stored_files_open_and_resume(tmp_path, samples):
     released = shutil.copytree(SOURCE / "tests" / "formats" / samples, tmp_path / "released")
     expected = json.loads((released / "expected.json").read_text())

@@ -14,6 +14,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
+from support.documents import stories, write_jsonl  # noqa: E402
 from support.programs import ringtrain  # noqa: E402
 from support.training import Run, write_mnist, write_targets, write_translations  # noqa: E402
 
@@ -21,6 +22,10 @@ CNN = "num_filters=1,hidden_size=4,batch_size=3"
 TRANSFORMER = (
     "num_hidden_layers=1,hidden_size=4,filter_size=4,num_heads=2,batch_size=30,"
     "learning_rate_warmup_steps=4,learning_rate_constant=0.2"
+)
+LLAMA = (
+    "num_hidden_layers=1,hidden_size=4,filter_size=4,num_heads=2,num_key_value_heads=1,lora_rank=1,"
+    "sequence_length=8,batch_size=16,learning_rate_schedule=constant,learning_rate_constant=0.05"
 )
 
 
@@ -33,7 +38,8 @@ def write_samples(samples, scratch, runs):
         run = Run(scratch / samples.name / problem, [*flags, f"--model={model}"], hparams)
         run.train("--train_steps=3")
         (samples / problem).mkdir()
-        shutil.copy(run.checkpoint(), samples / problem)
+        for path in run.checkpoint(), *run.folder.glob("frozen.h5"):
+            shutil.copy(path, samples / problem)
         run.train("--train_steps=8", "--log_step_count_steps=1")
         expected[problem] = {
             "model": model,
@@ -58,6 +64,16 @@ def main(name):
             for kind in ("regression", "multi_label"):
                 raw = [f"--train_images={write_targets(scratch / 'own.h5', kind, 10, 4)}"]
                 write_samples(HERE / name / kind, scratch, [("image_hdf5", "mnist_cnn", CNN, raw)])
+        elif name == "version-3":
+            rows = [{"text": text} for text in stories(8)] + [
+                {"prompt": "one", "completion": " two"}
+            ] * 4
+            raw = [f"--train_text={write_jsonl(scratch / 'rows.jsonl', rows)}", "--vocab_size=264"]
+            problem = "languagemodel_documents"
+            write_samples(HERE / name / "llama_lora", scratch, [(problem, "llama", LLAMA, raw)])
+            raw = [*write_translations(scratch, 20, 4)[1:], f"--tokenizer={scratch / problem}.h5"]
+            runs = [("translate_text", "transformer", TRANSFORMER, raw)]
+            write_samples(HERE / name / "byte_level", scratch, runs)
         else:
             sys.exit(f"There are no samples for {name}. Add them to main().")
 

@@ -1,36 +1,17 @@
 #include "gpu_check/card.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "ringtrain/core/random.h"
+#include "ringtrain/device/data_sheets.h"
 #include "ringtrain/device/transfer.h"
 
 namespace ringtrain::gpu_check {
 
 using namespace ops;
 namespace {
-
-/// NVIDIA's figures in TFLOP/s, without sparsity. fp32 is without tensor cores.
-struct DataSheet {
-  const char* name_pattern;
-  double fp32;
-  double bf16;
-};
-
-constexpr std::array<DataSheet, 8> data_sheets{{
-    {"Tesla V100-SXM2*", 15.7, 0},
-    {"Tesla V100-PCIE*", 14, 0},
-    {"Tesla T4", 8.1, 0},
-    {"NVIDIA A100*", 19.5, 312},
-    {"NVIDIA L4", 30.3, 121},
-    {"NVIDIA H100 PCIe", 51.2, 756},
-    {"NVIDIA H100 80GB HBM3", 66.9, 989.4},
-    {"NVIDIA H200", 66.9, 989.4},
-}};
 
 double gemm_rate(Backend& gpu, DType compute, bool small) {
   const Linear gemm = large_gemm(gpu, compute, small);
@@ -94,12 +75,8 @@ Peak find_peak(const Settings& settings, Backend& gpu, DType compute) {
   if (const auto given = settings.peak_tflops.find(compute); given != settings.peak_tflops.end()) {
     return {given->second * 1e12, "the peak that was given"};
   }
-  const std::string& name = gpu.info().name;
-  const bool is_slice = name.find("MIG") != std::string::npos;
-  for (const DataSheet& sheet : data_sheets) {
-    if (is_slice || fnmatch(sheet.name_pattern, name.c_str(), 0) != 0) continue;
-    return {(compute == DType::bf16 ? sheet.bf16 : sheet.fp32) * 1e12,
-            "the data sheet's dense peak"};
+  if (const auto peak = data_sheet_peak(gpu.info().name, compute)) {
+    return {*peak, "the data sheet's dense peak"};
   }
   return {gemm_rate(gpu, compute, settings.small),
           "the measured GEMM rate, not a data sheet's peak"};

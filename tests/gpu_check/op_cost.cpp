@@ -41,8 +41,9 @@ OpCost layer_cost(const Layer& op) {
 
 template <class Layer>
 OpCost layer_cost(const Layer& op, const LayerGradients& gradients) {
-  OpCost sum = computing(flops_of(op)) +
-               moving(op.input, gradients.output, gradients.weight, gradients.bias);
+  OpCost sum = moving(gradients.output, gradients.bias);
+  if (gradients.weight.tensor)
+    sum = sum + computing(flops_of(op)) + moving(op.input, gradients.weight);
   if (op.activation != Activation::none) sum = sum + moving(op.output);
   if (!gradients.input.tensor) return sum;
   return sum + computing(flops_of(op)) + moving(op.weight, gradients.input);
@@ -102,6 +103,14 @@ OpCost cost(const Attention& op, const AttentionGradients& gradients) {
                 gradients.query, gradients.key_value);
 }
 
+OpCost cost(const Rope& op) {
+  const double rotated =
+      static_cast<double>(op.rotated_heads()) / (op.rotated_heads() + op.key_value_heads);
+  return {.bytes = 2 * rotated * bytes_of(op.values)};
+}
+OpCost cost(const BiasActivateBackward& op) {
+  return moving(op.forward.input, op.forward.bias, in_place(op.gradient), op.bias_gradient);
+}
 OpCost cost(const FillZero& op) { return moving(op.output); }
 OpCost cost(const Tally& op) { return moving(op.scores, op.labels); }
 OpCost cost(const ElementwiseLoss& op) {

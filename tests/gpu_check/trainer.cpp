@@ -15,8 +15,11 @@ void shrink(Job& job) {
     return;
   }
   std::get<TextFeatures>(workload.features).vocabulary_size = 50;
-  hparams.define(
-      {{"num_hidden_layers", 1}, {"hidden_size", 32}, {"filter_size", 48}, {"num_heads", 2}});
+  hparams.define({{"num_hidden_layers", 1},
+                  {"hidden_size", 32},
+                  {"filter_size", 48},
+                  {"num_heads", 2},
+                  {"num_key_value_heads", 1}});
   if (workload.ragged) {
     workload.ragged = {.tokens_per_rank = divide_up(workload.items_per_rank(), 128),
                        .mean_length = 5,
@@ -35,7 +38,7 @@ std::unique_ptr<Model> make_model(const Job& job) {
 }  // namespace
 
 Job job_for(const std::string& name, bool small, std::optional<int64_t> tokens) {
-  const Workload& workload = workloads().at(name);
+  const Workload workload = workloads().at(name).on({.host_memory = false});
   Job job{workload, hparams_sets().at(workload.hparams_set).hparams};
   job.hparams.define(
       {{"learning_rate_schedule", "constant"}, {"learning_rate_constant", small ? 1e-2 : 1e-3}});

@@ -51,14 +51,17 @@ std::string learns_repeatably(Backend& gpu, const Job& job, DType compute, int s
 int check_training(const Settings& settings) {
   const auto gpu = open_gpu(settings);
   Report report(settings);
-  for (const char* workload : {"mnist_cnn", "transformer_small"}) {
+  for (const char* workload : {"mnist_cnn", "transformer_small", "gpt2_124m", "smollm2_135m"}) {
     for (const DType compute : {DType::fp32, DType::bf16}) {
       const std::string name = concat(workload, " in ", name_of(compute));
       report.run(name + " follows the reference backend", *gpu, compute,
                  [&] { return follows_reference(*gpu, job_for(workload, true), compute); });
       report.run(name + " learns, and repeats itself", *gpu, compute, [&] {
-        return learns_repeatably(*gpu, job_for(workload, settings.small), compute,
-                                 settings.small ? 30 : 200);
+        Job job = job_for(workload, settings.small);
+        // A language model's whole batch has too many tokens to learn by heart so soon.
+        if (!settings.small && job.workload.examples_per_gpu > 0)
+          job.workload.examples_per_rank = 1;
+        return learns_repeatably(*gpu, job, compute, settings.small ? 30 : 200);
       });
     }
   }

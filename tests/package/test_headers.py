@@ -75,7 +75,7 @@ def test_a_header_is_marked_internal_unless_it_is_listed_as_public(include):
         source = SOURCE / "src/ringtrain" / name
         if not source.exists():
             assert name in RELEASED_PATHS
-        elif name in listing.split() or (name.startswith("nn/ops/") and "forward" not in name):
+        elif name in listing.split() or (name.startswith("nn/ops/") and "/forward" not in name):
             assert text == source.read_text(), name
         else:
             comment, rest = text.split("\n", 1)
