@@ -46,7 +46,7 @@ def test_help_shows_defaults_in_one_way(helps):
     precision = train["Devices and precision"]["--precision"]
     assert precision == "fp32|bf16 Data type of matmul inputs (default: fp32)"
     assert train["Training"]["--random_seed"].endswith("(default: 0)")
-    assert train["Model and data"]["--model"].endswith("(required)")
+    assert train["Model and data"]["--problem"].endswith("(required)")
     for name, text in helps.items():
         for group in flags_by_group(text).values():
             for flag, description in group.items():
