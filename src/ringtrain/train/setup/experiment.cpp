@@ -101,12 +101,14 @@ void check_lengths(Split& split, const char* name, const Model& model, Log& log)
          '.');
 }
 
+bool can_read_stored(const std::string& model, const std::string& data) {
+  return model == data || (!model.empty() && !data.empty() &&
+                           can_read(*load_tokenizer(model), *load_tokenizer(data)));
+}
+
 void check_tokenizer(const Dataset& dataset, const std::string& vocabulary,
                      const std::string& owner) {
-  if (vocabulary.empty() || vocabulary == dataset.vocabulary) return;
-  if (!dataset.vocabulary.empty() &&
-      can_read(*load_tokenizer(vocabulary), *load_tokenizer(dataset.vocabulary)))
-    return;
+  if (vocabulary.empty() || can_read_stored(vocabulary, dataset.vocabulary)) return;
   refuse("the data set was made with another vocabulary than that of ", owner,
          ". Make it again with 'ringtrain datagen ", shell_quoted("--tokenizer=" + owner), "'.");
 }
@@ -178,7 +180,10 @@ void Experiment::resume_from(const RunState& saved, const TrainSettings& setting
   if (settings.random_seed && *settings.random_seed != saved.seed) {
     obstacles.push_back(change("--random_seed", saved.seed, state.seed));
   }
-  if (obstacles.empty()) define_last_step(settings, saved);
+  // Counting an epoch's batches walks through the whole data set, so it is repeated only if needed.
+  const bool has_other_batches =
+      saved.seed != state.seed || saved.global_batch_size != state.global_batch_size;
+  if (obstacles.empty() && has_other_batches) define_last_step(settings, saved);
   std::vector<std::string> changes;
   for (const auto& [name, value] : state.hparams.values()) {
     const auto before = saved.hparams.values().find(name);

@@ -18,6 +18,9 @@ Features stand_in_features(const TrainSettings& settings);
 /// conversations that are left out.
 void check_lengths(Split& split, const char* name, const Model& model, Log& log);
 
+/// can_read() for stored vocabularies, either of which may be empty.
+bool can_read_stored(const std::string& model, const std::string& data);
+
 /// Refuses data whose tokens mean something else to a model with this vocabulary, if it has one.
 void check_tokenizer(const Dataset& dataset, const std::string& vocabulary,
                      const std::string& owner);

@@ -2,6 +2,7 @@
 
 #include "ringtrain/checkpoint/checkpoint.h"
 #include "ringtrain/checkpoint/frozen_weights.h"
+#include "ringtrain/checkpoint/trained_model.h"
 #include "ringtrain/core/foreign_hparams.h"
 #include "ringtrain/nn/lora.h"
 
@@ -10,13 +11,6 @@ namespace {
 
 FreshParameters fresh_in(const TrainSettings& settings) {
   return {.missing_adapters = true, .head = settings.replace_head};
-}
-
-bool has_other_tokens(const Path& checkpoint, const std::string& vocabulary) {
-  const std::string stored = Hdf5File::open(checkpoint).read_bytes("vocabulary");
-  if (stored == vocabulary) return false;
-  return stored.empty() || vocabulary.empty() ||
-         !can_read(*load_tokenizer(stored), *load_tokenizer(vocabulary));
 }
 
 /// Settings such as rope_theta change what the weights mean, but not their shapes.
@@ -55,7 +49,7 @@ InitialWeights::InitialWeights(const TrainSettings& settings, Experiment& experi
   const Path& path = found.path;
   source_ = open_on_first_rank(communicator, [&] {
     if (settings.pretrained) return settings.pretrained->open_weights(parameters);
-    if (has_other_tokens(path, experiment.dataset.vocabulary)) {
+    if (!can_read_stored(read_vocabulary(found), experiment.dataset.vocabulary)) {
       log.warn("the weights were trained with another vocabulary, so their embeddings mean other ",
                "subwords. To keep it, give datagen --tokenizer=", settings.warm_start_from.string(),
                '.');
