@@ -46,6 +46,8 @@ def test_help_shows_defaults_in_one_way(helps):
     precision = train["Devices and precision"]["--precision"]
     assert precision == "fp32|bf16 Data type of matmul inputs (default: fp32)"
     assert train["Training"]["--random_seed"].endswith("(default: 0)")
+    steps = train["Training"]["--train_steps"]
+    assert steps.endswith("(default: 250000; one epoch for languagemodel_documents)")
     assert train["Model and data"]["--problem"].endswith("(required)")
     for name, text in helps.items():
         for group in flags_by_group(text).values():

@@ -170,6 +170,8 @@ def test_a_changed_rope_is_named_in_a_warm_start_and_in_an_adapter(
 def test_flags_and_data_that_do_not_fit_the_model_are_refused(story_data, pretrained, tmp_path):
     run = fine_tuning(tmp_path / "run", story_data, pretrained)
     assert "that is 4 in" in run.train(hparams="num_heads=2", status=2).stderr
+    by_name = tiny_run(tmp_path / "run", story_data).train("--model=org/name", status=2)
+    assert "Give a Hugging Face model as --pretrained" in by_name.stderr
     assert "Leave --model out" in run.train("--model=gpt2", status=2).stderr
     assert "Lower sequence_length" in run.train(hparams="sequence_length=65", status=2).stderr
     (tmp_path / "text").write_text("quite other words " * 50)

@@ -218,8 +218,6 @@ void check_weight_flags(TrainSettings& settings) {
   const bool is_pretrained = !settings.pretrained_name.empty();
   if (settings.model.empty() && !is_pretrained)
     refuse("--model is required, or else --pretrained.");
-  if (settings.model.find('/') != std::string::npos)
-    refuse("--model names an architecture. Give a Hugging Face model as --pretrained.");
   if (is_warm && is_pretrained)
     refuse("--pretrained and --warm_start_from both give the initial weights; give one of them.");
   if (settings.replace_head && !is_warm)

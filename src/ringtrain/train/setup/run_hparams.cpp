@@ -52,6 +52,8 @@ void adopt_pretrained(TrainSettings& settings, Pretrained pretrained) {
 }
 
 std::string set_name(const TrainSettings& settings) {
+  if (!models().contains(settings.model) && settings.model.find('/') != std::string::npos)
+    refuse("--model names an architecture. Give a Hugging Face model as --pretrained.");
   const ModelDefinition& model = models().at(settings.model);
   if (!settings.hparams_set.empty()) return settings.hparams_set;
   if (!settings.pretrained) return model.default_hparams_set;
