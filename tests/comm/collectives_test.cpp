@@ -223,5 +223,20 @@ TEST(Schedule, SplitsCountsThatAnIntCannotHold) {
   expect_tiling(gather.receives, count);
 }
 
+TEST(PointToPoint, OnlyTheTwoEndsTakePartAndCollectivesGoOnMeanwhile) {
+  run_on_threads(3, [&](Communicator& communicator) {
+    std::vector<float> sent((max_segments_in_flight + 2) * floats_per_segment + 1);
+    std::iota(sent.begin(), sent.end(), 0.0F);
+    std::vector<float> received(sent.size());
+    const CheckedSum<float> sum(communicator, 1009, ring);
+    if (communicator.rank() == 0) communicator.sendrecv(tensor_of(sent), 2, {}, 0, "a message");
+    if (communicator.rank() == 2) {
+      communicator.sendrecv({}, 0, tensor_of(received), 0, "a message");
+      EXPECT_EQ(received, sent);
+    }
+    EXPECT_EQ(sum.wrong(), 0);
+  });
+}
+
 }  // namespace
 }  // namespace ringtrain

@@ -109,6 +109,17 @@ class Member {
           });
   }
 
+  /// Each rank sends to the next. With one GPU, it sends to itself.
+  void check_sendrecv(int64_t count) {
+    const int next = (group_.rank + 1) % group_.ranks;
+    const int previous = (group_.rank + group_.ranks - 1) % group_.ranks;
+    const Tensor received = gpu_.allocate(DType::fp32, {count});
+    check("a send and a receive", count, previous + 1, [&](const Tensor& values) {
+      collectives_->sendrecv(values, next, received, previous);
+      gpu_.copy(received, values, Stream::collective);
+    });
+  }
+
   /// In bytes per second, as nccl-tests defines it.
   double bus_bandwidth(int64_t count) {
     constexpr int rounds = 10;
@@ -173,6 +184,7 @@ std::string check_group(const Settings& settings, int ranks, bool ring_only) {
       member.check_sum(count);
       member.check_sum_in_halves(count);
       member.check_broadcast(count);
+      member.check_sendrecv(count);
     }
     const double measured = member.bus_bandwidth(large);
     if (rank != 0) return;

@@ -8,6 +8,7 @@
 #include "ringtrain/comm/algorithms/node_memory.h"
 #include "ringtrain/comm/dispatcher.h"
 #include "ringtrain/comm/horovod_settings.h"
+#include "ringtrain/comm/point_to_point.h"
 #include "ringtrain/comm/watchdog/abort.h"
 #include "ringtrain/comm/watchdog/watchdog.h"
 #include "ringtrain/job/phase_deadline.h"
@@ -254,6 +255,22 @@ auto Communicator::start_allgather(const Tensor& values, std::string_view label,
                                    std::span<const int64_t> offsets) -> Ticket {
   check_blocks(offsets, values, size(), label);
   return state_->start({Operation::allgather}, values, label, offsets);
+}
+
+void Communicator::sendrecv(const Tensor& values, int to, const Tensor& results, int from,
+                            std::string_view label) {
+  PointToPoint send(*state_->transport, PointToPoint::Direction::send, values, to);
+  PointToPoint receive(*state_->transport, PointToPoint::Direction::receive, results, from);
+  const auto has_moved = [&] {
+    try {
+      const bool received = receive.advance();
+      return send.advance() || received;
+    } catch (const std::exception& error) {
+      // As in a collective, throwing would free memory that MPI still writes to.
+      abort_job(*state_->transport, error.what(), exit_failed);
+    }
+  };
+  while (!send.done() || !receive.done()) state_->wait_until(has_moved, [&] { return label; });
 }
 
 void Communicator::poll() { state_->advance(); }

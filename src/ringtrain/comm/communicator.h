@@ -144,6 +144,11 @@ class Communicator {
   /// Moves no data, and only checks that all ranks pass the same label.
   Ticket start_comparison(std::string_view label);
 
+  /// Sends `values` to rank `to` while it receives `results` from rank `from`, and waits for both.
+  /// Either tensor may be absent. Only those ranks take part, and their sizes are not compared.
+  void sendrecv(const Tensor& values, int to, const Tensor& results, int from,
+                std::string_view label);
+
   /// Advances the started collectives without blocking. It is cheap enough to call after every op.
   void poll();
   bool finished(Ticket ticket) const;

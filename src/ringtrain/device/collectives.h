@@ -35,6 +35,8 @@ class DeviceCollectives {
   /// Not in place. The offsets give each rank's block, in elements.
   virtual void alltoall(const Tensor& values, std::span<const int64_t> sent, const Tensor& results,
                         std::span<const int64_t> received) = 0;
+  /// Only the ranks that are named take part in this one. Either tensor may be absent.
+  virtual void sendrecv(const Tensor& values, int to, const Tensor& results, int from) = 0;
 };
 
 }  // namespace ringtrain

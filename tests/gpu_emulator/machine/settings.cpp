@@ -51,6 +51,7 @@ void read_faults(Settings& result) {
       {"wrong_shuffles", &result.wrong_shuffles},
       {"nccl_error", &result.nccl_error},
       {"nccl_stalls", &result.nccl_stalls},
+      {"nccl_sends_slowly", &result.nccl_sends_slowly},
       {"nccl_init_hangs", &result.nccl_init_hangs},
       {"nccl_abort_hangs", &result.nccl_abort_hangs},
       {"drop_waits_before_collectives", &result.drop_waits_before_collectives},

@@ -31,6 +31,7 @@ struct Settings {
   bool wrong_shuffles = false;
   bool nccl_error = false;
   bool nccl_stalls = false;
+  bool nccl_sends_slowly = false;
   bool nccl_init_hangs = false;
   bool nccl_abort_hangs = false;
   bool drop_waits_before_collectives = false;

@@ -93,6 +93,20 @@ bool Clique::may_read() const {
 
 void Clique::finish_round() { ++own().finished; }
 
+void Clique::offer(int to, std::span<const std::byte> piece, size_t message_bytes) {
+  std::ranges::copy(piece, own().offer.begin());
+  own().message_bytes = message_bytes;
+  own().addressee = to + 1;
+}
+
+void Clique::take_offer(int from, std::span<std::byte> piece, size_t message_bytes) {
+  Seat& sender = seats_[from];
+  demand(sender.message_bytes == message_bytes, "rank ", from, " sends ", sender.message_bytes,
+         " bytes to rank ", rank_, ", which receives ", message_bytes);
+  std::copy_n(sender.offer.begin(), piece.size(), piece.begin());
+  sender.addressee = 0;
+}
+
 bool Clique::is_awaited() const {
   return std::ranges::any_of(
       seats_, [&](const Seat& seat) { return &seat != &own() && seat.posted > own().finished; });

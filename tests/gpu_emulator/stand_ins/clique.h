@@ -39,6 +39,13 @@ class Clique {
   const std::byte* piece_of(int rank) const { return seats_[rank].piece.data(); }
   void finish_round();
 
+  // Between two ranks, outside the rounds. A rank offers one piece at a time.
+  bool may_offer() const { return own().addressee == 0; }
+  void offer(int to, std::span<const std::byte> piece, size_t message_bytes);
+  bool has_offer(int from) const { return seats_[from].addressee == rank_ + 1; }
+  /// Faults if the sender's message has another size.
+  void take_offer(int from, std::span<std::byte> piece, size_t message_bytes);
+
   /// Whether another rank has posted in a round that this one has not finished. Any thread may ask.
   bool is_awaited() const;
   /// Promises that this rank posts no more.
@@ -54,6 +61,9 @@ class Clique {
     std::array<char, 256> host;
     std::array<char, 128> call;
     alignas(8) std::array<std::byte, piece_bytes> piece;
+    std::atomic<int> addressee;  ///< Of the offer, counted from 1. It is zero if there is no offer.
+    size_t message_bytes;
+    std::array<std::byte, piece_bytes> offer;
   };
 
   Seat& own() const { return seats_[rank_]; }

@@ -1,5 +1,5 @@
-// NCCL's sends and receives, in the one pattern that ringtrain has: a group in which every rank
-// sends bytes to, and receives bytes from, every rank once.
+// NCCL's sends and receives, in the two patterns that ringtrain has. In one group, a rank exchanges
+// bytes with every rank once, or else it has at most one send and one receive.
 
 #include <nccl.h>
 
@@ -90,6 +90,56 @@ struct Exchange {
   bool posted = false;
 };
 
+// Only the ranks at the two ends take part in a message.
+struct DirectMessages {
+  struct Message {
+    int peer = 0;
+    Bytes bytes;
+    size_t done = 0;
+
+    explicit Message(const std::map<int, Bytes>& list) {
+      if (!list.empty()) std::tie(peer, bytes) = *list.begin();
+    }
+    bool has_more() const { return done < bytes.size(); }
+    Bytes next_piece() {
+      const Bytes piece = bytes.subspan(done, std::min(bytes.size() - done, Clique::piece_bytes));
+      done += piece.size();
+      return piece;
+    }
+  };
+
+  bool may_send() const { return send.has_more() && link->may_offer(); }
+  bool may_receive() const { return receive.has_more() && link->has_offer(receive.peer); }
+  bool is_complete() const { return !send.has_more() && !receive.has_more() && link->may_offer(); }
+  bool ready() const { return link->aborted || may_send() || may_receive() || is_complete(); }
+
+  bool step() {
+    if (link->aborted) return true;
+    if (may_send()) {
+      const Bytes piece = send.next_piece();
+      if (settings().nccl_sends_slowly) {
+        std::this_thread::sleep_for(piece.size() * std::chrono::nanoseconds(500));
+      }
+      link->offer(send.peer, piece, send.bytes.size());
+    }
+    if (may_receive()) link->take_offer(receive.peer, receive.next_piece(), receive.bytes.size());
+    return is_complete();
+  }
+
+  std::shared_ptr<Link> link;
+  Message send;
+  Message receive;
+};
+
+ncclResult_t launch(const std::shared_ptr<Link>& link, cudaStream_t stream, const auto& work) {
+  checked(stream, "ncclGroupEnd").carries_collectives = true;
+  return link->launch([stream, work] {
+    stream->queue.push_back({.name = "ncclGroupEnd",
+                             .ready = [work] { return work->ready(); },
+                             .step = [work] { return work->step(); }});
+  });
+}
+
 thread_local std::optional<Exchange> open_group;
 
 ncclResult_t add(const char* name, std::map<int, Bytes> Exchange::* list, const void* buffer,
@@ -132,13 +182,14 @@ ncclResult_t ncclGroupEnd() {
   demand(open_group && open_group->link, "ncclGroupEnd has no group to end");
   const auto exchange = std::make_shared<Exchange>(*std::exchange(open_group, std::nullopt));
   const auto ranks = static_cast<size_t>(exchange->link->ranks());
-  demand(exchange->sends.size() == ranks && exchange->receives.size() == ranks,
-         "a group that leaves out a peer is not emulated");
-  exchange->sequence = exchange->link->queued++;
-  checked(exchange->stream, "ncclGroupEnd").carries_collectives = true;
-  return exchange->link->launch([exchange] {
-    exchange->stream->queue.push_back({.name = "ncclGroupEnd",
-                                       .ready = [exchange] { return exchange->ready(); },
-                                       .step = [exchange] { return exchange->step(); }});
-  });
+  if (exchange->sends.size() == ranks && exchange->receives.size() == ranks) {
+    exchange->sequence = exchange->link->queued++;
+    return launch(exchange->link, exchange->stream, exchange);
+  }
+  demand(exchange->sends.size() <= 1 && exchange->receives.size() <= 1,
+         "a group with several peers, but not all, is not emulated");
+  using Message = DirectMessages::Message;
+  return launch(exchange->link, exchange->stream,
+                std::make_shared<DirectMessages>(DirectMessages{
+                    exchange->link, Message(exchange->sends), Message(exchange->receives)}));
 }

@@ -176,6 +176,21 @@ class NcclCollectives final : public DeviceCollectives, private AsynchronousWork
     complete(ncclGroupEnd(), "ncclGroupEnd");
   }
 
+  void sendrecv(const Tensor& values, int to, const Tensor& results, int from) override {
+    cudaStream_t stream = (*streams_)[Stream::collective];
+    const BlockingCall blocking;
+    check(ncclGroupStart(), "ncclGroupStart");
+    if (values) {
+      check(ncclSend(values.raw(), values.bytes(), ncclUint8, to, communicator_, stream),
+            "ncclSend");
+    }
+    if (results) {
+      check(ncclRecv(results.raw(), results.bytes(), ncclUint8, from, communicator_, stream),
+            "ncclRecv");
+    }
+    complete(ncclGroupEnd(), "ncclGroupEnd");
+  }
+
  private:
   /// With NCCL_COMM_BLOCKING=0, which overrides any configuration of ours, a call returns before it
   /// has queued its work. Until it has, neither the communicator nor the stream may be used.

@@ -29,10 +29,7 @@ class Channel {
  private:
   enum class Stage : uint8_t { collecting, messages, library, distributing, done };
 
-  /// The maximum number of segments in flight (4 MiB). MPI moves data only inside its calls, which
-  /// can be milliseconds apart in a backward pass. With this window, one poll can take a bucket
-  /// through a whole step of the ring.
-  static constexpr int64_t window = 64;
+  static constexpr int64_t window = max_segments_in_flight;
 
   /// The progress through a schedule's list of sends or of receives.
   struct Cursor {

@@ -11,6 +11,9 @@ namespace ringtrain {
 /// Data moves in segments of at most this size. That is large enough to hide a message's fixed
 /// cost, and small enough for Open MPI's eager protocol over TCP.
 inline constexpr int64_t segment_bytes = int64_t{60} * 1024;
+/// That is about 4 MiB. MPI moves data only inside its calls, which can be milliseconds apart in a
+/// backward pass. With this window, one poll can take a bucket through a whole step of the ring.
+inline constexpr int64_t max_segments_in_flight = 64;
 inline constexpr int64_t cache_line_bytes = 64;
 
 /// A contiguous range of bytes in a collective's buffer.

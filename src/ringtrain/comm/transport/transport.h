@@ -32,7 +32,7 @@ inline constexpr int channel_count = 4;
 
 /// Messages on one route arrive in the order in which they were sent.
 struct Route {
-  enum class Kind : uint8_t { signature, data };
+  enum class Kind : uint8_t { signature, data, point_to_point };
 
   int peer = 0;
   int channel = 0;
