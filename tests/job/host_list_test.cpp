@@ -92,5 +92,14 @@ TEST(HostList, RefusesRandomTextOrExpandsItToPlainNames) {
   EXPECT_GT(std::min(expanded, refused), 500);
 }
 
+TEST(HostList, CompressesToAListThatExpandsToTheSameHosts) {
+  const std::vector<std::string> hosts{"gpu08", "gpu09", "gpu10", "gpu12", "login",
+                                       "n9",    "n10",   "r1n1",  "r2n1"};
+  EXPECT_EQ(compress_host_list(hosts), "gpu[08-10,12],login,n9,n10,r1n1,r2n1");
+  EXPECT_EQ(expand_host_list(compress_host_list(hosts)), hosts);
+  EXPECT_EQ(compress_host_list({"n2", "n1", "n2"}), "n[1-2]");
+  EXPECT_EQ(compress_host_list({}), "");
+}
+
 }  // namespace
 }  // namespace ringtrain

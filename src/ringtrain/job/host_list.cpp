@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
+#include <set>
+#include <utility>
 
 #include "ringtrain/core/error.h"
 
@@ -170,6 +173,36 @@ std::vector<std::string> expand_host_list(std::string_view list) {
     std::ranges::move(expand(pattern), std::back_inserter(hosts));
   }
   return hosts;
+}
+
+std::string compress_host_list(const std::vector<std::string>& hosts) {
+  // Only numbers of one width share a bracket, so that leading zeros keep their meaning.
+  constexpr size_t max_digits = 9;
+  std::map<std::pair<std::string, size_t>, std::set<std::string>> numbers;
+  for (const std::string& host : hosts) {
+    const size_t digits =
+        std::min(host.size() - (host.find_last_not_of("0123456789") + 1), max_digits);
+    const size_t start = host.size() - digits;
+    numbers[{host.substr(0, start), digits}].insert(host.substr(start));
+  }
+  std::vector<std::string> parts;
+  for (const auto& [stem, members] : numbers) {
+    if (members.size() == 1) {
+      parts.push_back(stem.first + *members.begin());
+      continue;
+    }
+    std::vector<std::string> ranges;
+    int previous = -2;
+    for (const std::string& number : members) {
+      if (std::exchange(previous, std::stoi(number)) + 1 != std::stoi(number)) {
+        ranges.push_back(number);
+      } else {
+        ranges.back() = concat(ranges.back().substr(0, stem.second), '-', number);
+      }
+    }
+    parts.push_back(concat(stem.first, '[', join(ranges, ","), ']'));
+  }
+  return join(parts, ",");
 }
 
 }  // namespace ringtrain

@@ -14,4 +14,7 @@ constexpr size_t max_host_name_length = 255;
 /// and gpu1. Refuses a malformed list, or one past the limits, before it expands anything.
 std::vector<std::string> expand_host_list(std::string_view list);
 
+/// The reverse, for options such as --exclude. Duplicates are dropped, and the hosts are sorted.
+std::string compress_host_list(const std::vector<std::string>& hosts);
+
 }  // namespace ringtrain
