@@ -1,1 +1,1 @@
-target_sources(ringtrain PRIVATE html.cpp page.cpp plot.cpp scale.cpp)
+target_sources(ringtrain PRIVATE heat_map.cpp html.cpp page.cpp plot.cpp scale.cpp)

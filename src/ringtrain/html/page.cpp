@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ringtrain/core/text.h"
+
 namespace ringtrain {
 namespace {
 
@@ -79,6 +81,15 @@ Html fact_list(const std::vector<std::pair<std::string, std::string>>& facts) {
 
 Html verdict(bool good, const Html& content) {
   return element("div", content, {{"class", good ? "verdict" : "verdict bad"}});
+}
+
+Html figure(const std::string& title, const Html& legend, const Html& drawing, double width,
+            double height) {
+  const Attributes svg{
+      {"viewBox", concat("0 0 ", width, ' ', height)}, {"role", "img"}, {"aria-label", title}};
+  return element("figure", element("figcaption", title) +
+                               element("div", legend, {{"class", "legend"}}) +
+                               element("svg", drawing, svg));
 }
 
 Html plot_grid(const Html& plots) { return element("div", plots, {{"class", "plots"}}); }

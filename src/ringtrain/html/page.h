@@ -14,6 +14,9 @@ Html html_table(const std::vector<std::vector<std::string>>& rows);
 Html fact_list(const std::vector<std::pair<std::string, std::string>>& facts);
 /// A result that the reader must not miss.
 Html verdict(bool good, const Html& content);
+/// An SVG drawing of that size, under its title and its legend.
+Html figure(const std::string& title, const Html& legend, const Html& drawing, double width,
+            double height);
 /// Plots side by side, as far as the window allows.
 Html plot_grid(const Html& plots);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ringtrain/core/text.h"
+#include "ringtrain/html/page.h"
 
 namespace ringtrain {
 namespace {
@@ -58,14 +59,6 @@ Html frame(const std::string& x_label, const std::string& y_label, const Scale& 
 Html legend_entry(const std::string& name, const std::string& border) {
   if (name.empty()) return {};
   return element("span", element("i", {}, {{"style", "border-top:" + border}}) + name);
-}
-
-Html figure(const std::string& title, const Html& legend, const Html& drawing) {
-  const Attributes svg{
-      {"viewBox", concat("0 0 ", width, ' ', height)}, {"role", "img"}, {"aria-label", title}};
-  return element("figure", element("figcaption", title) +
-                               element("div", legend, {{"class", "legend"}}) +
-                               element("svg", drawing, svg));
 }
 
 bool is_dashed(const Series& series) {
@@ -143,7 +136,7 @@ Html line_plot(const std::string& title, const Axis& x, const Axis& y,
     legend +=
         legend_entry(series.name, (is_dashed(series) ? "2px dashed " : "3px solid ") + colour);
   }
-  return figure(title, legend, drawing);
+  return figure(title, legend, drawing, width, height);
 }
 
 Html bar_plot(const std::string& title, const std::string& x_label,
@@ -179,7 +172,7 @@ Html bar_plot(const std::string& title, const std::string& x_label,
       base += value;
     }
   }
-  return figure(title, legend, drawing + names.html());
+  return figure(title, legend, drawing + names.html(), width, height);
 }
 
 }  // namespace ringtrain
