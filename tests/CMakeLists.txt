@@ -7,7 +7,7 @@ endif()
 include(Testing)
 
 add_subdirectory(support)
-foreach(folder core job device conformance backends comm nn models data decode fuzz train html tune bench
-    end_to_end gpu_build gpu_emulator gpu_check hugging_face library package released cluster)
+foreach(folder core job device conformance backends comm nn models data decode fuzz train html tune
+    health bench end_to_end gpu_build gpu_emulator gpu_check hugging_face library package released cluster)
   add_subdirectory(${folder})
 endforeach()

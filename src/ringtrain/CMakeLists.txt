@@ -31,6 +31,6 @@ add_library(ringtrain::ringtrain ALIAS ringtrain)
 target_link_libraries(ringtrain PUBLIC ringtrain_comm PRIVATE Threads::Threads)
 ringtrain_precompile(ringtrain)
 foreach(folder io backends/cpu trace comm tokenizer data decode parallel checkpoint train predict
-    cluster doctor usr html report tune status bench cli)
+    cluster health doctor usr html report tune status bench cli)
   add_subdirectory(${folder})
 endforeach()

@@ -66,15 +66,28 @@ ScalingResult measured(double seconds, const std::vector<std::string>& hosts = n
   return result;
 }
 
-TEST(ScalingResult, SplitsAStepAndNamesTheSlowestRank) {
-  EXPECT_THAT(measured(0.125).table(Scaling::weak)[2],
-              ElementsAre("4", "2", "32,768", "80%", "40%", "125.00", "110.00", "15.00",
-                          "rank 2 (n1) +10%"));
+TEST(ScalingResult, SplitsAStepAndNamesOnlyARankThatLags) {
+  ScalingResult result = measured(0.125);
+  EXPECT_THAT(result.table(Scaling::weak)[2],
+              ElementsAre("4", "2", "32,768", "80%", "40%", "125.00", "110.00", "15.00", "-"));
+  EXPECT_THAT(result.text(), Not(HasSubstr("rank 2")));
+  result.points[1].lagging = {2, "n1", 0.1};
+  EXPECT_EQ(result.table(Scaling::weak)[2].back(), "rank 2 (n1) +10%");
   EXPECT_EQ(measured(0.105).points[1].exposed_seconds(), 0);
 }
 
+TEST(ScalingResult, SaysWhichPartOfAStepHasGrown) {
+  EXPECT_THAT(measured(0.111).text(), Not(HasSubstr("loss")));
+  EXPECT_THAT(measured(0.115).text(), HasSubstr("87%. The loss comes mostly from compute"));
+  EXPECT_THAT(measured(0.115).text(), Not(HasSubstr("bench links")));
+  EXPECT_THAT(measured(0.125).text(), HasSubstr("mostly from communication"));
+  EXPECT_THAT(measured(0.125).text(), HasSubstr("bench links"));
+}
+
 TEST(ScalingResult, ThePageEscapesTheHostsNames) {
-  const std::string page = measured(0.2, {"a", "a", "<x>", "<x>"}).html();
+  ScalingResult result = measured(0.2, {"a", "a", "<x>", "<x>"});
+  result.points[1].lagging = {2, "<x>", 0.1};
+  const std::string page = result.html();
   EXPECT_THAT(page, HasSubstr("rank 2 (&lt;x&gt;)"));
   EXPECT_THAT(page, Not(HasSubstr("<x>")));
 }
@@ -97,8 +110,17 @@ TEST_F(ScalingBaseline, FailsOnlyWhatHasSlowedPastTheTolerance) {
   EXPECT_TRUE(against(saved_, measured(0.199)).passed());
   const ScalingResult slowed = against(saved_, measured(0.201));
   EXPECT_FALSE(slowed.passed());
-  EXPECT_THAT(slowed.verdict(), HasSubstr("4 ranks (2 nodes): -10%. The slowest is rank 2 (n1)"));
+  EXPECT_THAT(slowed.verdict(),
+              HasSubstr("4 ranks (2 nodes): -10%. The loss comes mostly from comm"));
   EXPECT_THAT(slowed.verdict(), Not(HasSubstr("2 ranks")));
+}
+
+TEST_F(ScalingBaseline, ShowsASlowerComputeEvenWhereCommunicationIsTheLargerPart) {
+  ScalingResult now = measured(0.55);
+  now.points[1].by_rank[2].compute_seconds = 0.21;
+  now.points[1].lagging = {2, "n1", 1.1};
+  EXPECT_THAT(against(measured(0.45).json(), now).verdict(),
+              HasSubstr("mostly from compute: rank 2 (n1) computes 110% longer"));
 }
 
 TEST_F(ScalingBaseline, OfAnotherKindOfRunIsRefused) {

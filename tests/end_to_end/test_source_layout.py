@@ -26,6 +26,7 @@ ORDER = [
     "train",
     "predict",
     "cluster",
+    "health",
     "doctor",
     "usr",
     "html",

@@ -1,12 +1,8 @@
 """Other ways to exchange gradients give what the plain one gives."""
 
-import json
-
 import h5py
 import numpy as np
 import pytest
-
-from support.programs import RINGTRAIN, ringtrain, run
 
 EVERY_STEP = ["--train_steps=12", "--log_step_count_steps=1"]
 SHARDED = "--strategy=sharded"
@@ -55,33 +51,3 @@ def test_without_shared_memory_auto_warns_and_goes_on(images, tmp_path):
     assert apart.arrays() == shared.arrays()
     refused = images().train("--allreduce=shared_memory", ranks=2, env=env, status=2)
     assert "--allreduce=auto works without shared memory" in refused.stderr
-
-
-@pytest.mark.parametrize(
-    "allreduce", ["auto", "ring", "mpi", "reduce_to_one", "recursive_doubling", "shared_memory"]
-)
-def test_bench_allreduce_checks_every_size(allreduce):
-    flags = ["-b", "4", "-e", "1M", "-f", "8", "-n", "2", f"--allreduce={allreduce}", "--json"]
-    printed = run(RINGTRAIN, "bench", "allreduce", *flags, ranks=3).stdout
-    rows = [json.loads(line) for line in printed.splitlines()]
-    assert [row["bytes"] for row in rows] == [4 * 8**power for power in range(7)]
-    for row in rows:
-        assert row["wrong"] == 0
-        assert row["busbw"] == pytest.approx(row["bytes"] / row["seconds"] / 1e9 * 4 / 3)
-
-
-def test_bench_allreduce_prints_the_columns_of_nccl_tests():
-    flags = ["-b", "1K", "-e", "2K", "-d", "bfloat16", "-g", "1", "--compare_mpi"]
-    lines = ringtrain("bench", "allreduce", *flags, ranks=2).stdout.splitlines()
-    assert lines[0].startswith("#")
-    assert " ".join(lines[0].split()[1:9]) == "size count type redop root time algbw busbw"
-    assert lines[3].split()[:5] == ["2048", "1024", "bfloat16", "sum", "-1"]
-    assert lines[4] == "# Out of bounds values : 0 OK"
-
-
-@pytest.mark.parametrize(
-    ("flags", "ranks", "cure"),
-    [(["-b", "lots"], 2, "64K"), (["-b", "2M", "-e", "1M"], 2, "at least"), ([], None, "mpirun")],
-)
-def test_bench_allreduce_refuses_what_it_cannot_time(flags, ranks, cure):
-    assert cure in ringtrain("bench", "allreduce", *flags, ranks=ranks, status=2).stderr

@@ -157,7 +157,7 @@ def test_the_deb_names_its_dependencies_and_puts_the_program_in_path(packages):
     ("line", "offers"),
     [
         ("ringtrain tr", ["train"]),
-        ("ringtrain bench s", ["scaling"]),
+        ("ringtrain bench s", ["scaling", "sendrecv"]),
         ("ringtrain train --warm", ["--warm_start_from"]),
         ("ringtrain submit --nodes=2 train --problem=image_m", ["image_mnist"]),
         ("ringtrain train --precision=", ["fp32", "bf16"]),

@@ -46,26 +46,33 @@ KnownSum::KnownSum(DType dtype, int rank, int ranks, uint64_t variant) {
       if (from == rank) terms[at] = term;
     }
   }
+  for (size_t at = 0; at < period; ++at) {
+    terms.push_back(terms[at]);
+    sums.push_back(sums[at]);
+  }
   terms_ = encode(terms, dtype);
   sums_ = encode(sums, dtype);
 }
 
-void KnownSum::fill(const Tensor& terms) const {
+void KnownSum::fill(const Tensor& terms, int64_t first) const {
+  const size_t each = size_of(terms.dtype());
+  const std::byte* pattern = terms_.data() + first % period * each;
   auto* bytes = static_cast<std::byte*>(terms.raw());
-  for (size_t at = 0; at < terms.bytes(); at += terms_.size()) {
-    std::copy_n(terms_.data(), std::min(terms_.size(), terms.bytes() - at), bytes + at);
+  for (size_t at = 0; at < terms.bytes(); at += period * each) {
+    std::copy_n(pattern, std::min(period * each, terms.bytes() - at), bytes + at);
   }
 }
 
-int64_t KnownSum::count_wrong(const Tensor& sums) const {
+int64_t KnownSum::count_wrong(const Tensor& sums, int64_t first) const {
   const size_t each = size_of(sums.dtype());
+  const std::byte* pattern = sums_.data() + first % period * each;
   int64_t wrong = 0;
-  for (size_t start = 0; start < sums.bytes(); start += sums_.size()) {
+  for (size_t start = 0; start < sums.bytes(); start += period * each) {
     const std::byte* found = static_cast<const std::byte*>(sums.raw()) + start;
-    const size_t length = std::min(sums_.size(), sums.bytes() - start);
-    if (std::memcmp(found, sums_.data(), length) == 0) continue;
+    const size_t length = std::min(period * each, sums.bytes() - start);
+    if (std::memcmp(found, pattern, length) == 0) continue;
     for (size_t at = 0; at < length; at += each) {
-      wrong += std::memcmp(found + at, sums_.data() + at, each) == 0 ? 0 : 1;
+      wrong += std::memcmp(found + at, pattern + at, each) == 0 ? 0 : 1;
     }
   }
   return wrong;

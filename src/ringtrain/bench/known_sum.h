@@ -15,12 +15,12 @@ class KnownSum {
 
   KnownSum(DType dtype, int rank, int ranks, uint64_t variant);
 
-  // Both take host memory.
-  void fill(const Tensor& terms) const;
-  int64_t count_wrong(const Tensor& sums) const;
+  // Both take host memory. `first` is the place of its first element in the whole array.
+  void fill(const Tensor& terms, int64_t first = 0) const;
+  int64_t count_wrong(const Tensor& sums, int64_t first = 0) const;
 
  private:
-  // One period of each.
+  // Two periods of each, so that one period can be read from any place.
   std::vector<std::byte> terms_;
   std::vector<std::byte> sums_;
 };

@@ -23,7 +23,7 @@ void compare_settings(const Path& path, const Json& saved, const ScalingResult& 
   }
 }
 
-double throughput_of(const Path& path, const Json& saved_points, const ScalingPoint& point) {
+BaselinePoint baseline_of(const Path& path, const Json& saved_points, const ScalingPoint& point) {
   for (const Json& saved : saved_points) {
     if (saved.at("mode").get<std::string>() != name_of(point.mode) ||
         saved.at("ranks") != point.ranks || saved.at("nodes") != point.nodes) {
@@ -35,7 +35,9 @@ double throughput_of(const Path& path, const Json& saved_points, const ScalingPo
                                        " and is now ", point.global_batch_size));
     }
     const auto throughput = saved.at("items_per_second").get<double>();
-    if (throughput > 0) return throughput;
+    if (throughput <= 0) continue;
+    return {throughput, saved.value("compute_seconds", 0.0),
+            saved.value("exposed_communication_seconds", 0.0)};
   }
   refuse_as_different(path, "it has no " + point.describe());
 }
@@ -47,7 +49,7 @@ void read_baseline(const Path& path, ScalingResult& plan) {
     const Json saved = parse_json_or_null(read_file(path));
     compare_settings(path, saved.at("settings"), plan);
     for (ScalingPoint& point : plan.points) {
-      point.baseline_items_per_second = throughput_of(path, saved.at("points"), point);
+      point.baseline = baseline_of(path, saved.at("points"), point);
     }
   } catch (const Json::exception&) {
     refuse(path.string(), " is not a result of 'ringtrain bench scaling'. Give the scaling.json ",

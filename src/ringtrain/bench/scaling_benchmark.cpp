@@ -2,30 +2,24 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ctime>
-#include <iomanip>
 
 #include "ringtrain/bench/scaling_baseline.h"
 #include "ringtrain/bench/step_timing.h"
-#include "ringtrain/bench/timings.h"
 #include "ringtrain/comm/transport/thread_transport.h"
 #include "ringtrain/core/integers.h"
+#include "ringtrain/core/statistics.h"
 #include "ringtrain/core/version.h"
+#include "ringtrain/health/device_probes.h"
 #include "ringtrain/io/output_file.h"
 #include "ringtrain/job/launcher.h"
 #include "ringtrain/parallel/open_device.h"
+#include "ringtrain/parallel/timings.h"
 
 namespace ringtrain {
 namespace {
 
 constexpr const char* json_name = "scaling.json";
 constexpr const char* page_name = "scaling.html";
-
-std::string date_and_time() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  return concat(std::put_time(gmtime_r(&now, &parts), "%Y-%m-%dT%H:%M:%SZ"));
-}
 
 class ScalingRun {
  public:
@@ -113,17 +107,15 @@ class ScalingRun {
         last->global_batch_size == point.global_batch_size) {
       ScalingPoint same = *last;
       same.mode = point.mode;
-      same.baseline_items_per_second = point.baseline_items_per_second;
+      same.baseline = point.baseline;
       point = same;
       return;
     }
     time_together(point, part);
-    const double alone = part.size() == 1 ? point.step_seconds : time_alone(point, part);
-    const std::vector<double> all = of_every_rank({alone}, part);
-    for (size_t rank = 0; rank < all.size(); ++rank)
-      point.by_rank[rank].compute_seconds = all[rank];
+    point.by_rank[0].compute_seconds = point.step_seconds;
+    if (part.size() > 1) time_alone(point, part);
     point.gemm_flops_per_second =
-        measure_peak_gemm_rate(device_, settings_.device.compute_type(), part);
+        PeakGemm(device_, settings_.device.compute_type(), part).measure_on_all_ranks(part);
   }
 
   void time_together(ScalingPoint& point, Communicator& part) {
@@ -148,17 +140,37 @@ class ScalingRun {
   // Times each rank's step without communication. All ranks run at once, so that they compete for
   // memory and power as they do in training. Each takes the largest share of the batch, so that
   // their times can be compared.
-  double time_alone(const ScalingPoint& point, Communicator& part) const {
+  void time_alone(ScalingPoint& point, Communicator& part) const {
     const int64_t each = workload_.item_multiple();
     const int64_t share = each * divide_up(point.global_batch_size / each, point.ranks);
-    double seconds = 0;
     run_on_threads(1, [&](Communicator& alone) {
       RandomTraining training(workload_, share, *device_.backend, alone, settings_.device);
       training.time_steps(settings_.warmup);
       part.barrier("timing each rank alone");
-      seconds = median(training.time_steps(point.steps));
+      const auto all = of_every_rank({median(training.time_steps(point.steps))}, part);
+      for (size_t rank = 0; rank < all.size(); ++rank)
+        point.by_rank[rank].compute_seconds = all[rank];
+      find_lagging_rank(point, training, part);
     });
-    return seconds;
+  }
+
+  // Some rank is always the slowest. It is named only if it stays slow when it is timed again.
+  void find_lagging_rank(ScalingPoint& point, RandomTraining& training, Communicator& part) const {
+    constexpr double limit = 0.85;
+    std::vector<double> rates;
+    rates.reserve(point.by_rank.size());
+    for (const RankTime& time : point.by_rank) rates.push_back(1 / time.compute_seconds);
+    const RateProbe probe =
+        rate_probe([&] { return static_cast<double>(training.time_steps(1).size()); }, part);
+    // No device is named, because a slower model holds up training as much as a sick one.
+    const auto layout = ClusterLayout::of(part, "", device_.backend->info().bus_id);
+    for (const auto& [ranks, shortfall] : find_slow_ranks(layout, rates, probe, limit)) {
+      const double lag = 1 / shortfall.ratio() - 1;
+      if (point.lagging && point.lagging->lag >= lag) continue;
+      const RankTime& time =
+          point.by_rank[std::ranges::min(ranks, {}, [&](int rank) { return rates[rank]; })];
+      point.lagging = {time.rank, time.host, lag};
+    }
   }
 
   const ScalingSettings& settings_;

@@ -50,7 +50,7 @@ Html throughput_plot(const ScalingResult& result) {
   std::vector<Series> series = against_ideal(result, &ScalingPoint::items_per_second);
   if (result.tolerance) {
     add_series(
-        series, result, [](const ScalingPoint& point) { return *point.baseline_items_per_second; },
+        series, result, [](const ScalingPoint& point) { return point.baseline->items_per_second; },
         ", baseline", Series::Style::dashes);
   }
   return plot_over_ranks(result, "Throughput", {.label = result.unit + "/s", .logarithmic = true},
@@ -83,12 +83,12 @@ Html step_plot(const ScalingResult& result, Scaling mode) {
 }
 
 Html rank_plot(const ScalingPoint& point) {
-  const RankTime& slowest = point.slowest();
   std::vector<std::string> bars;
-  std::vector<BarLayer> layers{{"other ranks"}, {"the slowest, on " + slowest.host}};
+  std::vector<BarLayer> layers{{point.lagging ? "other ranks" : "no rank lags beyond the noise"},
+                               {point.lagging ? "the slowest, on " + point.lagging->host : ""}};
   for (const RankTime& time : point.by_rank) {
     bars.push_back(concat(time.rank, " (", time.host, ')'));
-    const bool is_slowest = time.rank == slowest.rank;
+    const bool is_slowest = point.lagging && time.rank == point.lagging->rank;
     layers[0].values.push_back(is_slowest ? 0 : 1e3 * time.compute_seconds);
     layers[1].values.push_back(is_slowest ? 1e3 * time.compute_seconds : 0);
   }
@@ -115,15 +115,16 @@ std::string ScalingResult::html() const {
   for (const Scaling mode : {Scaling::weak, Scaling::strong}) {
     if (points_of(mode).empty()) continue;
     plots += step_plot(*this, mode);
-    tables += element("h2", heading(mode)) + html_table(table(mode));
+    tables += element("h2", heading(mode)) + html_table(table(mode)) +
+              element("p", explain_efficiency(mode));
   }
   plots += peak_gemm_rate_plot(*this) + rank_plot(largest);
   const Html key = element(
       "p",
       "Efficiency is the throughput per rank, relative to the first row. The peak GEMM rate is a "
       "rank's FLOP/s in a large GEMM. Compute is the slowest rank's step time without "
-      "communication, and exposed communication is the rest of a step. The slowest rank is "
-      "compared with the median rank.");
+      "communication, and exposed communication is the rest of a step. A rank is named as the "
+      "slowest only if it still lagged behind its peers when it was timed again.");
   return html_page("Scaling of " + settings.at("workload"),
                    concat(grouped(parameters), " parameters in ", settings.at("precision"), " on ",
                           device, ". Measured by ringtrain ", version, " on ", date, '.'),

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iomanip>
 
 #include "ringtrain/core/text.h"
 #include "ringtrain/io/json.h"
@@ -11,29 +10,13 @@
 namespace ringtrain {
 namespace {
 
-std::string percent(double share) { return fixed(100 * share, 0) + '%'; }
-
 std::string signed_percent(double share) {
   return concat(std::showpos, std::lround(100 * share), '%');
 }
 
 std::string milliseconds(double seconds) { return fixed(1e3 * seconds, 2); }
 
-/// Aligns the columns to the right, except the last one, which is text.
-std::string aligned(const std::vector<std::vector<std::string>>& rows) {
-  std::vector<std::string> lines(rows.size());
-  const size_t last = rows[0].size() - 1;
-  for (size_t column = 0; column <= last; ++column) {
-    size_t width = 0;
-    for (const auto& row : rows) width = std::max(width, row[column].size());
-    for (size_t row = 0; row < rows.size(); ++row) {
-      lines[row] += concat("  ", std::setw(column == last ? 0 : width), rows[row][column]);
-    }
-  }
-  return join(lines, "\n");
-}
-
-Json json_of(const ScalingPoint& point, double efficiency) {
+Json json_of(const ScalingPoint& point, double efficiency, std::optional<LossCause> cause) {
   Json json{{"mode", name_of(point.mode)},
             {"ranks", point.ranks},
             {"nodes", point.nodes},
@@ -49,10 +32,12 @@ Json json_of(const ScalingPoint& point, double efficiency) {
             {"compute_seconds", point.compute_seconds()},
             {"exposed_communication_seconds", point.exposed_seconds()},
             {"slowest_rank", point.slowest().rank},
-            {"slowest_host", point.slowest().host}};
-  if (point.baseline_items_per_second) {
-    json["baseline_items_per_second"] = *point.baseline_items_per_second;
-  }
+            {"slowest_host", point.slowest().host},
+            {"lagging_rank", point.lagging ? Json(point.lagging->rank) : Json()},
+            {"lagging_host", point.lagging ? Json(point.lagging->host) : Json()},
+            {"loss_cause", nullptr}};
+  if (cause) json["loss_cause"] = cause == LossCause::compute ? "compute" : "communication";
+  if (point.baseline) json["baseline_items_per_second"] = point.baseline->items_per_second;
   for (const auto& [rank, host, seconds] : point.by_rank) {
     json["by_rank"].push_back({{"rank", rank}, {"host", host}, {"compute_seconds", seconds}});
   }
@@ -70,12 +55,6 @@ std::string ScalingPoint::describe() const {
 
 const RankTime& ScalingPoint::slowest() const {
   return *std::ranges::max_element(by_rank, {}, &RankTime::compute_seconds);
-}
-
-double ScalingPoint::slowest_lag() const {
-  std::vector<RankTime> sorted = by_rank;
-  std::ranges::sort(sorted, {}, &RankTime::compute_seconds);
-  return sorted.back().compute_seconds / sorted[(sorted.size() - 1) / 2].compute_seconds - 1;
 }
 
 // Without communication a rank may take longer, through noise or because it then updates every
@@ -99,6 +78,50 @@ bool ScalingResult::has_slowed(const ScalingPoint& point) const {
   return tolerance && point.change() < -*tolerance;
 }
 
+std::optional<LossCause> ScalingResult::loss_cause(const ScalingPoint& point) const {
+  constexpr double good_efficiency = 0.9;
+  double compute = 0;
+  double exposed = 0;
+  if (has_slowed(point)) {
+    compute = point.baseline->compute_seconds;
+    exposed = point.baseline->exposed_seconds;
+  } else if (efficiency(point) < good_efficiency) {
+    // The two parts of the step that perfect scaling would give.
+    const ScalingPoint& first = *std::ranges::find(points, point.mode, &ScalingPoint::mode);
+    const double scale = point.step_seconds * efficiency(point) / first.step_seconds;
+    compute = scale * first.compute_seconds();
+    exposed = scale * first.exposed_seconds();
+  } else {
+    return std::nullopt;
+  }
+  return point.exposed_seconds() - exposed > point.compute_seconds() - compute
+             ? LossCause::communication
+             : LossCause::compute;
+}
+
+std::string ScalingResult::explain_loss(const ScalingPoint& point) const {
+  const std::string lagging =
+      point.lagging ? concat(describe_rank(point.lagging->rank, point.lagging->host), " computes ",
+                             percent(point.lagging->lag), " longer than its peers.")
+                    : "";
+  if (loss_cause(point) == LossCause::communication) {
+    return concat("The loss comes mostly from communication, which is exposed for ",
+                  percent(point.exposed_seconds() / point.step_seconds),
+                  " of a step. 'ringtrain bench links' finds a slow link.",
+                  point.lagging ? " Also, " + lagging : "");
+  }
+  return concat("The loss comes mostly from compute",
+                point.lagging ? ": " + lagging : ", and no rank lags behind the others.");
+}
+
+std::string ScalingResult::explain_efficiency(Scaling mode) const {
+  const ScalingPoint last = points_of(mode).back();
+  // The verdict explains a point that has fallen below the baseline.
+  if (has_slowed(last) || !loss_cause(last)) return "";
+  return concat("On ", counted(last.ranks, "rank"), " the efficiency is ",
+                percent(efficiency(last)), ". ", explain_loss(last));
+}
+
 bool ScalingResult::passed() const {
   return std::ranges::none_of(points, [&](const ScalingPoint& point) { return has_slowed(point); });
 }
@@ -109,10 +132,8 @@ std::string ScalingResult::verdict() const {
   std::string text = "Failed: throughput is " + limit + " in";
   for (const ScalingPoint& point : points) {
     if (!has_slowed(point)) continue;
-    text += concat("\n  ", point.describe(), ": ", signed_percent(point.change()),
-                   ". The slowest is ", describe_rank(point.slowest().rank, point.slowest().host),
-                   ", and ", percent(point.exposed_seconds() / point.step_seconds),
-                   " of a step is exposed communication.");
+    text += concat("\n  ", point.describe(), ": ", signed_percent(point.change()), ". ",
+                   explain_loss(point));
   }
   return text;
 }
@@ -133,12 +154,14 @@ std::vector<std::vector<std::string>> ScalingResult::table(Scaling mode) const {
   constexpr int baseline_column = 3;
   if (tolerance) rows[0].insert(rows[0].begin() + baseline_column, "vs baseline");
   for (const ScalingPoint& point : points_of(mode)) {
-    const std::string lag = point.ranks > 1 ? " " + signed_percent(point.slowest_lag()) : "";
+    const auto& lagging = point.lagging;
     rows.push_back({concat(point.ranks), concat(point.nodes),
                     grouped(std::llround(point.items_per_second())), percent(efficiency(point)),
                     percent(point.share_of_peak_gemm_rate()), milliseconds(point.step_seconds),
                     milliseconds(point.compute_seconds()), milliseconds(point.exposed_seconds()),
-                    describe_rank(point.slowest().rank, point.slowest().host) + lag});
+                    lagging ? concat(describe_rank(lagging->rank, lagging->host), ' ',
+                                     signed_percent(lagging->lag))
+                            : "-"});
     if (tolerance) {
       rows.back().insert(rows.back().begin() + baseline_column, signed_percent(point.change()));
     }
@@ -150,7 +173,10 @@ std::string ScalingResult::text() const {
   std::vector<std::string> parts{
       concat(settings.at("workload"), " in ", settings.at("precision"), " on ", device)};
   for (const Scaling mode : {Scaling::weak, Scaling::strong}) {
-    if (!points_of(mode).empty()) parts.push_back(heading(mode) + '\n' + aligned(table(mode)));
+    if (points_of(mode).empty()) continue;
+    parts.push_back(heading(mode) + '\n' + aligned(table(mode)));
+    if (const std::string loss = explain_efficiency(mode); !loss.empty())
+      parts.back() += '\n' + loss;
   }
   if (tolerance) parts.push_back(verdict());
   return join(parts, "\n\n");
@@ -164,7 +190,7 @@ std::string ScalingResult::json() const {
     json["passed"] = passed();
   }
   for (const ScalingPoint& point : points) {
-    json["points"].push_back(json_of(point, efficiency(point)));
+    json["points"].push_back(json_of(point, efficiency(point), loss_cause(point)));
   }
   return to_text(json);
 }

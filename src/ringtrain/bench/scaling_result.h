@@ -21,6 +21,22 @@ struct RankTime {
   double compute_seconds = 0;
 };
 
+/// A rank whose lag behind its peers is beyond the noise.
+struct LaggingRank {
+  int rank = 0;
+  std::string host;
+  double lag = 0;  ///< How much longer it computes, as a fraction
+};
+
+/// A point of an earlier run.
+struct BaselinePoint {
+  double items_per_second = 0;
+  double compute_seconds = 0;
+  double exposed_seconds = 0;
+};
+
+enum class LossCause : uint8_t { compute, communication };
+
 /// One measurement. A step's time is that of its slowest rank.
 struct ScalingPoint {
   Scaling mode = Scaling::weak;
@@ -33,7 +49,8 @@ struct ScalingPoint {
   double flops_per_step = 0;  ///< Of one rank
   double gemm_flops_per_second = 0;
   std::vector<RankTime> by_rank;
-  std::optional<double> baseline_items_per_second;
+  std::optional<LaggingRank> lagging;
+  std::optional<BaselinePoint> baseline;
   /// The fraction of the batch size that the steps filled. Sentences of varying length do not fill
   /// it exactly.
   double batch_fill = 1;
@@ -47,13 +64,11 @@ struct ScalingPoint {
     return flops_per_step / step_seconds / gemm_flops_per_second;
   }
   const RankTime& slowest() const;
-  /// How much longer the slowest rank computes than the median rank, as a fraction.
-  double slowest_lag() const;
   /// These two add up to the step.
   double compute_seconds() const;
   double exposed_seconds() const { return step_seconds - compute_seconds(); }
   /// The relative change in throughput: -0.1 means 10% less than the baseline.
-  double change() const { return items_per_second() / baseline_items_per_second.value() - 1; }
+  double change() const { return items_per_second() / baseline.value().items_per_second - 1; }
 };
 
 struct ScalingResult {
@@ -70,6 +85,13 @@ struct ScalingResult {
   std::vector<ScalingPoint> points_of(Scaling mode) const;
   /// The throughput per rank, relative to that at the smallest rank count.
   double efficiency(const ScalingPoint& point) const;
+  /// The part of a step that has grown more: since the baseline if the point has fallen below that,
+  /// and otherwise since the smallest rank count. A point that has lost little has no cause.
+  std::optional<LossCause> loss_cause(const ScalingPoint& point) const;
+  /// Full sentences on the cause of a point's loss, and on what to do next.
+  std::string explain_loss(const ScalingPoint& point) const;
+  /// The same for a mode's last point, with its efficiency. It is empty if little was lost.
+  std::string explain_efficiency(Scaling mode) const;
   /// Whether no point's throughput is further below the baseline's than the tolerance.
   bool passed() const;
   std::string verdict() const;

@@ -6,10 +6,12 @@
 #include <cmath>
 
 #include "ringtrain/bench/step_timing.h"
-#include "ringtrain/bench/timings.h"
 #include "ringtrain/comm/timeline/timeline.h"
+#include "ringtrain/core/statistics.h"
+#include "ringtrain/health/device_probes.h"
 #include "ringtrain/io/json.h"
 #include "ringtrain/parallel/open_device.h"
+#include "ringtrain/parallel/timings.h"
 
 namespace ringtrain {
 namespace {
@@ -47,7 +49,8 @@ StepBenchmark benchmark_step(const StepBenchmarkSettings& settings, Communicator
           .items_per_second = training.items_per_step() / median(seconds),
           .peak_rss_mib = memory,
           .flops_per_step = training.flops_per_rank(),
-          .gemm_flops_per_second = measure_peak_gemm_rate(device, compute, communicator)};
+          .gemm_flops_per_second =
+              PeakGemm(device, compute, communicator).measure_on_all_ranks(communicator)};
 }
 
 std::string StepBenchmark::json() const {

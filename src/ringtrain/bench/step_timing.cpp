@@ -1,15 +1,7 @@
 #include "ringtrain/bench/step_timing.h"
 
-#include <algorithm>
-#include <cmath>
-
-#include "ringtrain/backends/cpu/cpu_backend.h"
-#include "ringtrain/bench/timings.h"
 #include "ringtrain/core/clock.h"
 #include "ringtrain/core/integers.h"
-#include "ringtrain/core/random.h"
-#include "ringtrain/device/ops/op.h"
-#include "ringtrain/device/transfer.h"
 #include "ringtrain/parallel/exchange_memory.h"
 
 namespace ringtrain {
@@ -49,27 +41,6 @@ std::unique_ptr<Model> make_model(const Workload& workload) {
   return models().at(set_of(workload).model).make(set_of(workload).hparams, workload.features);
 }
 
-double time_gemm(int64_t side, Backend& backend, DType compute, Communicator& communicator) {
-  RandomStream random(0);
-  std::vector<float> values(static_cast<size_t>(side * side));
-  for (float& value : values) value = static_cast<float>(random.uniform() - 0.5);
-  const ops::Linear gemm{.input = backend.allocate(compute, {side, side}),
-                         .weight = backend.allocate(compute, {side, side}),
-                         .output = backend.allocate(compute, {side, side})};
-  for (const Tensor& operand : {gemm.input, gemm.weight}) {
-    backend.convert(to_device(backend, values, operand.shape()), 1, {operand});
-  }
-  communicator.barrier("measuring the peak GEMM rate");
-  std::vector<double> seconds(10);
-  for (double& taken : seconds) {
-    const Stopwatch watch;
-    backend.run(gemm);
-    synchronize(backend);
-    taken = watch.seconds();
-  }
-  return std::ranges::min(largest(seconds, communicator));
-}
-
 }  // namespace
 
 RandomTraining::RandomTraining(const Workload& workload, int64_t items, Backend& backend,
@@ -99,20 +70,6 @@ std::vector<double> RandomTraining::time_steps(int64_t count) {
   }
   if (count > 0) items_per_step_ = static_cast<double>(items) / static_cast<double>(count);
   return seconds;
-}
-
-double measure_peak_gemm_rate(const OpenDevice& device, DType compute, Communicator& communicator) {
-  if (device.backend->info().host_memory) {
-    constexpr int64_t side = 1024;
-    const auto library = make_cpu_backend({.threads = device.threads}, CpuGemms::onednn);
-    return 2 * std::pow(side, 3) / time_gemm(side, *library, compute, communicator);
-  }
-  // A GPU needs the largest GEMM to reach its peak rate, but an emulated one would take minutes.
-  constexpr double max_seconds = 0.25;
-  for (int64_t side = 256;; side *= 4) {
-    const double seconds = time_gemm(side, *device.backend, compute, communicator);
-    if (side == 4096 || 64 * seconds > max_seconds) return 2 * std::pow(side, 3) / seconds;
-  }
 }
 
 }  // namespace ringtrain

@@ -33,7 +33,4 @@ class RandomTraining {
   double items_per_step_ = 0;
 };
 
-/// The FLOP/s of the slowest rank in a large oneDNN or cuBLAS GEMM, with all ranks busy.
-double measure_peak_gemm_rate(const OpenDevice& device, DType compute, Communicator& communicator);
-
 }  // namespace ringtrain

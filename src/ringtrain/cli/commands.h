@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "ringtrain/bench/collective_kind.h"
 #include "ringtrain/cli/flags.h"
 #include "ringtrain/comm/communicator.h"
 
@@ -9,7 +10,8 @@
 namespace ringtrain {
 
 int average_command(const Arguments& arguments);
-int bench_allreduce_command(const Arguments& arguments);
+int bench_collective_command(CollectiveKind kind, const Arguments& arguments);
+int bench_links_command(const Arguments& arguments);
 int bench_scaling_command(const Arguments& arguments);
 int bench_train_command(const Arguments& arguments);
 int bleu_command(const Arguments& arguments);

@@ -25,6 +25,11 @@ struct Command {
   int (*run)(const Arguments&);
 };
 
+template <CollectiveKind Kind>
+int bench(const Arguments& arguments) {
+  return bench_collective_command(Kind, arguments);
+}
+
 constexpr std::array commands{
     Command{"datagen", "Convert raw files into a data set", datagen_command},
     Command{"download", "Fetch a pretrained model from Hugging Face", download_command},
@@ -45,8 +50,15 @@ constexpr std::array commands{
     Command{"launch", "Start a command on every rank, from a batch script", launch_command},
     Command{"settings", "Show the settings for Slurm jobs", settings_command},
     Command{"bench train", "Time a training step", bench_train_command},
-    Command{"bench allreduce", "Time the all-reduce of gradients", bench_allreduce_command},
     Command{"bench scaling", "Measure weak and strong scaling", bench_scaling_command},
+    Command{"bench links", "Find slow nodes, links and devices", bench_links_command},
+    Command{"bench allreduce", "Time the all-reduce of gradients",
+            bench<CollectiveKind::allreduce>},
+    Command{"bench allgather", "Time an all-gather", bench<CollectiveKind::allgather>},
+    Command{"bench reducescatter", "Time a reduce-scatter", bench<CollectiveKind::reducescatter>},
+    Command{"bench broadcast", "Time a broadcast", bench<CollectiveKind::broadcast>},
+    Command{"bench alltoall", "Time an all-to-all", bench<CollectiveKind::alltoall>},
+    Command{"bench sendrecv", "Time sends around a ring", bench<CollectiveKind::sendrecv>},
 };
 
 /// tensor2tensor's program names are links to this program, and each implies a command.
@@ -68,7 +80,7 @@ std::string overview() {
       "Data-parallel training on HPC clusters.\n\n"
       "Usage: ringtrain COMMAND [FLAGS]\n\nCommands:\n";
   for (const Command& command : commands) {
-    text += concat("  ", std::left, std::setw(17), command.name, command.summary, '\n');
+    text += concat("  ", std::left, std::setw(21), command.name, command.summary, '\n');
   }
   return text + "\n'ringtrain COMMAND --help' shows a command's flags and an example.\n";
 }

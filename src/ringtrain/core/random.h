@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdint>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace ringtrain {
 
@@ -32,5 +34,13 @@ class RandomStream {
   uint64_t drawn_ = 0;
   std::array<uint32_t, 4> block_{};
 };
+
+/// Fisher-Yates, because std::shuffle differs from one standard library to the next.
+template <class Item>
+void shuffle(std::vector<Item>& items, RandomStream random) {
+  for (size_t left = items.size(); left > 1; --left) {
+    std::swap(items[left - 1], items[random.below(left)]);
+  }
+}
 
 }  // namespace ringtrain

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <ctime>
 #include <iomanip>
 #include <numeric>
 
@@ -126,6 +127,28 @@ std::string duration(double seconds) {
   return concat(whole / 3600, " h ", two_digits(whole / 60 % 60), " min");
 }
 
+std::string percent(double fraction) { return fixed(100 * fraction, 0) + '%'; }
+
+std::string date_and_time() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  return concat(std::put_time(gmtime_r(&now, &parts), "%Y-%m-%dT%H:%M:%SZ"));
+}
+
+std::string aligned(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<std::string> lines(rows.size());
+  const size_t last = rows[0].size() - 1;
+  for (size_t column = 0; column <= last; ++column) {
+    size_t width = 0;
+    for (const auto& row : rows) width = std::max(width, row[column].size());
+    for (size_t row = 0; row < rows.size(); ++row) {
+      if (column == last && rows[row][column].empty()) continue;
+      lines[row] += concat("  ", std::setw(column == last ? 0 : width), rows[row][column]);
+    }
+  }
+  return join(lines, "\n");
+}
+
 std::string counted(int64_t count, std::string_view noun) {
   return concat(grouped(count), ' ', noun, count == 1 ? "" : "s");
 }
@@ -141,6 +164,17 @@ std::optional<int64_t> parse_integer(std::string_view text) {
 std::optional<double> parse_real(std::string_view text) {
   const auto value = parse_whole<double>(text);
   return value && std::isfinite(*value) ? value : std::nullopt;
+}
+
+std::optional<double> parse_byte_size(std::string_view text) {
+  const std::string size = lower_case(trim(text));
+  const size_t end = std::min(size.find_first_of("kmgt"), size.size());
+  const std::string unit = size.substr(end);
+  const auto number = parse_real(size.substr(0, end));
+  if (!number || *number < 0) return std::nullopt;
+  if (unit.empty()) return number;
+  if (unit.size() > 1 && unit.substr(1) != "b" && unit.substr(1) != "ib") return std::nullopt;
+  return std::ldexp(*number, 10 * static_cast<int>(std::string_view("kmgt").find(unit[0]) + 1));
 }
 
 std::optional<bool> parse_boolean(std::string_view text) {

@@ -33,6 +33,12 @@ std::string grouped(int64_t value);
 std::string byte_size(double bytes);
 /// "42 s", "3 min 05 s", "2 h 10 min"
 std::string duration(double seconds);
+/// 0.25 gives "25%".
+std::string percent(double fraction);
+/// The present time in UTC, as in "2026-01-31T09:30:00Z".
+std::string date_and_time();
+/// Sets a table in columns. They are aligned to the right, except the last one, which is text.
+std::string aligned(const std::vector<std::vector<std::string>>& rows);
 /// "1 rank", "2 ranks"
 std::string counted(int64_t count, std::string_view noun);
 
@@ -40,6 +46,8 @@ std::string counted(int64_t count, std::string_view noun);
 std::optional<int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
 std::optional<bool> parse_boolean(std::string_view text);
+/// The bytes in 8, 64K, 1.5M, 2GB or 1TiB. Every unit is a power of 1024.
+std::optional<double> parse_byte_size(std::string_view text);
 
 /// The closest candidate, if `name` is only a typo away from it (two typos, for a long name).
 std::optional<std::string> nearest(std::string_view name, std::span<const std::string> candidates);

@@ -15,14 +15,6 @@ int64_t tokens_of(const PlannedExample& example) {
   return int64_t{example.size.inputs} + example.size.targets;
 }
 
-/// Fisher-Yates, because std::shuffle differs from one standard library to the next.
-template <class Item>
-void shuffle(std::vector<Item>& items, RandomStream random) {
-  for (size_t left = items.size(); left > 1; --left) {
-    std::swap(items[left - 1], items[random.below(left)]);
-  }
-}
-
 /// Gives each example, longest first, to the part that has the fewest tokens so far.
 std::vector<int64_t> balanced_owners(const std::vector<PlannedExample>& examples, int64_t parts) {
   std::vector<size_t> order(examples.size());

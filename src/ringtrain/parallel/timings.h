@@ -8,6 +8,5 @@ namespace ringtrain {
 std::vector<double> of_every_rank(const std::vector<double>& own, Communicator& communicator);
 /// The largest over the ranks, element by element.
 std::vector<double> largest(const std::vector<double>& own, Communicator& communicator);
-double median(std::vector<double> values);
 
 }  // namespace ringtrain

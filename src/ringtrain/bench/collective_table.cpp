@@ -2,7 +2,7 @@
 #include <cmath>
 #include <iomanip>
 
-#include "ringtrain/bench/allreduce_benchmark.h"
+#include "ringtrain/bench/collective_benchmark.h"
 #include "ringtrain/io/json.h"
 
 namespace ringtrain {
@@ -33,7 +33,7 @@ std::vector<std::pair<std::string, DType>> datatype_names() {
           {"int64", DType::int64}};
 }
 
-std::string AllreduceTiming::json() const {
+std::string CollectiveTiming::json() const {
   Json object{{"bytes", bytes()},         {"count", count},     {"type", datatype_name(dtype)},
               {"ranks", ranks},           {"seconds", seconds}, {"algbw", algorithm_bandwidth()},
               {"busbw", bus_bandwidth()}, {"wrong", wrong}};
@@ -41,7 +41,7 @@ std::string AllreduceTiming::json() const {
   return to_text(object);
 }
 
-std::string AllreduceTiming::heading() const {
+std::string CollectiveTiming::heading() const {
   const bool compares = mpi_seconds.has_value();
   return concat(line('#',
                      {"size", "count", "type", "redop", "root", "time", "algbw", "busbw", "#wrong",
@@ -52,21 +52,22 @@ std::string AllreduceTiming::heading() const {
                      compares));
 }
 
-std::string AllreduceTiming::row() const {
+std::string CollectiveTiming::row() const {
   const double theirs = mpi_seconds.value_or(0);
   return line(' ',
-              {concat(bytes()), concat(count), datatype_name(dtype), "sum", "-1",
-               fixed(1e6 * seconds, 2), fixed(algorithm_bandwidth(), 2), fixed(bus_bandwidth(), 2),
-               concat(wrong), fixed(1e6 * theirs, 2), fixed(theirs / seconds, 2)},
+              {concat(bytes()), concat(count), datatype_name(dtype), reduces(kind) ? "sum" : "none",
+               concat(kind == CollectiveKind::broadcast ? root : -1), fixed(1e6 * seconds, 2),
+               fixed(algorithm_bandwidth(), 2), fixed(bus_bandwidth(), 2), concat(wrong),
+               fixed(1e6 * theirs, 2), fixed(theirs / seconds, 2)},
               mpi_seconds.has_value());
 }
 
-std::string AllreduceTiming::footer(std::span<const AllreduceTiming> rows) {
+std::string CollectiveTiming::footer(std::span<const CollectiveTiming> rows) {
   const auto sizes = static_cast<double>(rows.size());
   int64_t wrong = 0;
   double bandwidth = 0;
   double speedup = 1;
-  for (const AllreduceTiming& row : rows) {
+  for (const CollectiveTiming& row : rows) {
     wrong += row.wrong;
     bandwidth += row.bus_bandwidth() / sizes;
     speedup *= std::pow(row.mpi_seconds.value_or(0) / row.seconds, 1 / sizes);

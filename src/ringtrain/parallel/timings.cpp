@@ -1,7 +1,6 @@
-#include "ringtrain/bench/timings.h"
+#include "ringtrain/parallel/timings.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace ringtrain {
 
@@ -19,11 +18,6 @@ std::vector<double> largest(const std::vector<double>& own, Communicator& commun
     result[i % own.size()] = std::max(result[i % own.size()], all[i]);
   }
   return result;
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return std::midpoint(values[values.size() / 2], values[(values.size() - 1) / 2]);
 }
 
 }  // namespace ringtrain
