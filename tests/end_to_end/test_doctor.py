@@ -107,3 +107,40 @@ def test_a_setting_in_nccls_own_file_is_found(tmp_path):
 
 def test_a_gpu_that_was_asked_for_and_is_missing_fails(tmp_path):
     doctor(tmp_path, "--device=cuda", status=1).find("device", "failure", "cannot use a GPU")
+
+
+def test_a_job_that_meets_the_thresholds_passes(tmp_path):
+    flags = ["--min_bandwidth=0.000001", "--min_free_disk=1M", "--min_memory=0.5GiB"]
+    report = doctor(tmp_path, CPU, *flags, ranks=2)
+    report.find("allreduce", "ok", "at least")
+    report.find("storage", "ok", "at least 1.0 MiB")
+    report.find("memory", "ok", "at least 512")
+    assert report.of("peers")
+
+
+def test_the_thresholds_come_from_the_settings_unless_a_flag_overrides_them(tmp_path):
+    file = tmp_path / "ringtrain/settings.conf"
+    file.parent.mkdir()
+    file.write_text("min_bandwidth = 1000000\nmin_free_disk = 999999T\nmin_memory = 999T\n")
+    env = {"XDG_CONFIG_HOME": tmp_path}
+    report = doctor(tmp_path, CPU, ranks=2, env=env, status=1)
+    report.find("allreduce", "failure", "min_bandwidth", "bench links")
+    report.find("memory", "failure", "min_memory")
+    assert "min_free_disk" in report.of("storage", "failure")[0]["message"]
+    assert not doctor(tmp_path, CPU, "--min_memory=0", "--min_free_disk=1K", env=env).of("memory")
+
+
+def test_a_broken_settings_file_is_a_finding(tmp_path):
+    file = tmp_path / "ringtrain/settings.conf"
+    file.parent.mkdir()
+    file.write_text("min_memory = plenty\n")
+    report = doctor(
+        tmp_path, CPU, "--min_free_disk=1K", env={"XDG_CONFIG_HOME": tmp_path}, status=1
+    )
+    assert str(file) in report.find("settings", "failure", "thresholds")["cure"]
+    report.find("storage", "ok", "at least")
+
+
+@pytest.mark.parametrize("flag", ["--min_memory=64", "--min_bandwidth=10G", "--min_free_disk=-1G"])
+def test_a_threshold_whose_unit_is_unclear_is_refused(flag):
+    assert "unit" in ringtrain("doctor", flag, status=2).stderr

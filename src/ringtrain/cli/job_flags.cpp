@@ -34,7 +34,9 @@ void refuse_misplaced_flags(const Arguments& train_arguments) {
   std::erase(names, "output");  // That is more likely a slip for --output_dir.
   names.insert(names.end(), {"nodes", "ranks_per_node", "ntasks", "ntasks_per_node", "gpus",
                              "gpus_per_node", "gres", "job_name", "dry_run", "wait"});
-  for (const SettingKind& kind : setting_kinds()) names.push_back(kind.name);
+  for (const SettingKind& kind : setting_kinds()) {
+    if (!kind.is_threshold()) names.push_back(kind.name);
+  }
   std::erase(names, "data_dir");
   for (const std::string& word : train_arguments) {
     const std::string flag = word.substr(0, word.find('='));
@@ -66,6 +68,7 @@ JobFlags::JobFlags(Flags& flags)
       .alias("-J")
       .by_default("the name of the model or program");
   for (const SettingKind& kind : setting_kinds()) {
+    if (kind.is_threshold()) continue;
     flags.group(kind.name.starts_with("cloud_") ? "Vertex AI" : "Slurm");
     Flags::Flag& flag = flags.add(
         {.name = kind.name,

@@ -25,6 +25,16 @@ std::string memory_size(const std::string& value) {
   return matching(value, R"(\d+([kmgt]b?)?)", "a whole number and a unit, as in 500M or 64G");
 }
 
+std::string size_with_unit(const std::string& value) {
+  return matching(value, R"(0|\d{1,9}(\.\d+)? ?[kmgt](i?b)?)",
+                  "a number and a unit, as in 500M, 64G or 1.5T");
+}
+
+std::string bandwidth(const std::string& value) {
+  return matching(value, R"(\d{1,9}(\.\d+)?)",
+                  "a number of GB/s without its unit, as in 10 or 0.5");
+}
+
 std::string gpu_type(const std::string& value) {
   return matching(value, R"([^\s:,]+)", "a type without a count, as in a100");
 }
@@ -146,7 +156,12 @@ std::span<const SettingKind> setting_kinds() {
       {"tensorflow_module", "Module that tensorflow.sbatch loads, or none", nullptr, text,
        "TensorFlow", for_scripts},
       {"pytorch_module", "Module that pytorch.sbatch loads, or none", nullptr, text, "PyTorch",
-       for_scripts}};
+       for_scripts},
+      {"min_bandwidth", "Fail if the all-reduce's bus bandwidth is below this many GB/s",
+       bandwidth},
+      {"min_free_disk", "Fail if the output folder has less free space, as in 500G",
+       size_with_unit},
+      {"min_memory", "Fail if a node has less memory, as in 250G", size_with_unit}};
   return kinds;
 }
 

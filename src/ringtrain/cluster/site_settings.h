@@ -21,6 +21,8 @@ struct SettingKind {
   /// The batch scripts read this setting as RINGTRAIN_NAME, so the environment may set it too.
   bool is_for_scripts = false;
 
+  /// It is a flag of `doctor`, and not of `submit`.
+  bool is_threshold() const { return name.starts_with("min_"); }
   std::string variable() const;
 };
 

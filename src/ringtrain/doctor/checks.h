@@ -2,6 +2,7 @@
 
 #include "ringtrain/backends/cuda/gpu_survey.h"
 #include "ringtrain/doctor/findings.h"
+#include "ringtrain/parallel/open_device.h"
 #include "ringtrain/train/setup/settings.h"
 
 /// Each check returns this rank's findings. Every rank calls those that take a Communicator.
@@ -30,6 +31,7 @@ Findings check_network(int64_t nodes, bool uses_nccl);
 
 // storage.cpp
 Findings check_storage(const Path& output_dir, Communicator& communicator);
+Findings check_free_disk(const Path& output_dir, double min_bytes);
 
 // ops.cpp
 Findings check_ops(Backend& backend, const DeviceSettings& settings);
@@ -40,5 +42,12 @@ struct AllreduceCheck {
   double bus_bandwidth = 0;  ///< Bytes per second, as nccl-tests count them
 };
 AllreduceCheck check_allreduce(Backend& backend, Allreduce allreduce, Communicator& communicator);
+
+// performance.cpp
+Findings check_memory(double min_bytes);
+Findings check_bandwidth(double bus_bandwidth, double min_bandwidth);
+/// Finds the ranks whose device or link is far behind the others'.
+Findings check_peers(const OpenDevice& device, const DeviceSettings& settings,
+                     Communicator& communicator);
 
 }  // namespace ringtrain

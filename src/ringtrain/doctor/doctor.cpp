@@ -17,19 +17,26 @@ bool examine_gpus(Communicator& communicator, DoctorReport& report) {
   return report.add("gpus", check_gpus(survey, communicator)) && libraries_fit && driver_works;
 }
 
-/// The backend that `train` would get with these settings; null on every rank if it would refuse.
-std::unique_ptr<Backend> examine_device(const DeviceSettings& settings, Communicator& communicator,
-                                        DoctorReport& report) {
+/// The device that `train` would get with these settings. If it would refuse, no rank has a
+/// backend.
+OpenDevice examine_device(const DeviceSettings& settings, Communicator& communicator,
+                          DoctorReport& report) {
   try {
     Log silent(false);
-    auto backend = open_unchecked_device(settings, communicator, silent).backend;
-    report.add("device", {ok_finding("training would use ", backend->info().kind, " (",
-                                     backend->info().name, ")")});
-    return backend;
+    OpenDevice device = open_unchecked_device(settings, communicator, silent);
+    const DeviceInfo& info = device.backend->info();
+    report.add("device", {ok_finding("training would use ", info.kind, " (", info.name, ")")});
+    return device;
   } catch (const SharedError& error) {
     report.add("device", {Finding::from_message(Verdict::failure, error.what())});
-    return nullptr;
+    return {};
   }
+}
+
+Findings check_settings(const std::string& problem) {
+  if (problem.empty()) return {};
+  return {{Verdict::failure, "the settings files cannot be read, so their thresholds are ignored",
+           problem}};
 }
 
 }  // namespace
@@ -49,17 +56,22 @@ std::vector<std::string> on_this_node(const Communicator& communicator,
 }
 
 void run_doctor(const DoctorSettings& settings, Communicator& communicator, DoctorReport& report) {
+  report.add("settings", check_settings(settings.settings_problem));
   report.add("launcher", check_launcher(communicator));
   const bool cores_known = report.add("cores", check_cores(communicator));
   report.add("storage", check_storage(settings.output_dir, communicator));
+  report.add("storage", check_free_disk(settings.output_dir, settings.thresholds.free_disk));
+  report.add("memory", check_memory(settings.thresholds.memory));
   report.add("modules", check_modules());
   report.add("libraries", check_host_libraries(communicator));
   const bool gpus_fit =
       settings.device.device == DevicePreference::cpu || examine_gpus(communicator, report);
 
   // Opening the device would only repeat either of those failures.
-  const auto backend =
-      cores_known && gpus_fit ? examine_device(settings.device, communicator, report) : nullptr;
+  const OpenDevice device = cores_known && gpus_fit
+                                ? examine_device(settings.device, communicator, report)
+                                : OpenDevice();
+  const auto& backend = device.backend;
   const Allreduce allreduce = settings.device.allreduce;
   const bool uses_nccl = backend && communicator.size() > 1 && !backend->info().host_memory &&
                          !goes_through_host(allreduce);
@@ -69,7 +81,10 @@ void run_doctor(const DoctorSettings& settings, Communicator& communicator, Doct
   const bool computes = report.add("ops", check_ops(*backend, settings.device));
   if (!computes || !connected || communicator.size() == 1) return;
   const AllreduceCheck result = check_allreduce(*backend, allreduce, communicator);
-  if (report.add("allreduce", {result.finding})) report.set_bus_bandwidth(result.bus_bandwidth);
+  if (!report.add("allreduce", {result.finding})) return;
+  report.set_bus_bandwidth(result.bus_bandwidth);
+  report.add("allreduce", check_bandwidth(result.bus_bandwidth, settings.thresholds.bus_bandwidth));
+  report.add("peers", check_peers(device, settings.device, communicator));
 }
 
 }  // namespace ringtrain

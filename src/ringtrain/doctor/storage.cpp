@@ -74,4 +74,22 @@ Findings check_storage(const Path& output_dir, Communicator& communicator) {
   return {ok_finding("wrote, synced, renamed and read a file in ", folder.string())};
 }
 
+Findings check_free_disk(const Path& output_dir, double min_bytes) {
+  if (min_bytes == 0) return {};
+  const Path folder = existing_part(output_dir);
+  std::error_code error;
+  const auto free = static_cast<double>(space(folder, error).available);
+  if (error) {
+    return {{Verdict::failure,
+             concat("cannot read the free space of ", folder.string(), ": ", error.message()),
+             "Check that its file system is mounted."}};
+  }
+  if (free >= min_bytes)
+    return {ok_finding(folder.string(), " has at least ", byte_size(min_bytes), " free")};
+  return {{Verdict::failure,
+           concat(folder.string(), " has ", byte_size(free), " free, but min_free_disk is ",
+                  byte_size(min_bytes)),
+           "Delete files there, or give another --output_dir."}};
+}
+
 }  // namespace ringtrain
