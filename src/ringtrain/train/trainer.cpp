@@ -55,15 +55,20 @@ Trainer::Trainer(Replica& replica, Communicator& communicator, Split& examples, 
   replica.recompute_blocks(device.recompute);
 }
 
-int64_t Trainer::step() {
+int64_t Trainer::step(Timer* timer) {
   const ProfilerRange range(replica_.backend(), "step");
   const GlobalBatch batch = plan_.next();
   optimizer_.begin_step(steps_done_);
+  last_work_ = 0;
+  if (timer != nullptr) timer->start();
   for (int64_t micro_batch = 0; micro_batch < micro_batches_; ++micro_batch) {
     const bool last = micro_batch + 1 == micro_batches_;
     const Examples examples =
         read_share(examples_, batch, communicator_, micro_batch, micro_batches_);
-    flops_ += replica_.model().flops(examples);
+    const double flops = replica_.model().flops(examples);
+    flops_ += flops;
+    const size_t count = std::visit([](const auto& some) { return some.ids.size(); }, examples);
+    last_work_ += flops > 0 ? flops : static_cast<double>(count);
     replica_.learn(examples, steps_done_, batch.count(), totals_, [&] {
       if (!last) return;
       const ProfilerRange sending(replica_.backend(), "send gradients");
@@ -71,6 +76,7 @@ int64_t Trainer::step() {
     });
     communicator_.keep_alive();
   }
+  if (timer != nullptr) timer->stop();
   optimizer_.finish_step();
   ++steps_done_;
   return batch.items();

@@ -37,8 +37,11 @@ class Trainer {
           OptimizerSettings optimizer, const DeviceSettings& device);
 
   /// Queues one step, and returns its count of images or target tokens. The device may still be
-  /// computing the step afterwards.
-  int64_t step();
+  /// computing the step afterwards. `timer` measures this rank's own part of it: reading its
+  /// examples, and the forward and backward passes.
+  int64_t step(Timer* timer = nullptr);
+  /// That part's FLOPs in the last step, or its examples if the model counts no FLOPs.
+  double last_work() const { return last_work_; }
 
   /// Of this rank's steps since the last call. Zero if the model does not count them.
   double take_flops() { return std::exchange(flops_, 0); }
@@ -59,6 +62,7 @@ class Trainer {
   int64_t micro_batches_;
   int64_t steps_done_;
   double flops_ = 0;
+  double last_work_ = 0;
   DistributedOptimizer optimizer_;
   RunningTotals totals_;
   std::unique_ptr<Event> steps_end_;

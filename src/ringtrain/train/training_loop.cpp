@@ -12,6 +12,7 @@
 #include "ringtrain/train/evaluation.h"
 #include "ringtrain/train/output/progress.h"
 #include "ringtrain/train/stop_vote.h"
+#include "ringtrain/train/straggler_watch.h"
 
 namespace ringtrain {
 namespace {
@@ -35,6 +36,7 @@ class Loop : private PreparedRun {
         communicator_(communicator),
         log_(log),
         vote_(communicator, signals, settings.save_checkpoints_secs),
+        stragglers_(replica.backend(), communicator, log),
         display_(log, unit(), share_done()),
         stopped_early_(folder.has_evaluated(step()) &&
                        folder.has_stopped_improving(settings.early_stopping, std::nullopt)) {}
@@ -101,7 +103,7 @@ class Loop : private PreparedRun {
   void take_step() {
     const Stopwatch watch;
     vote_.open(step() + 1);
-    const int64_t items = trainer.step();
+    const int64_t items = stragglers_.step(trainer);
     vote_.close();
     if (std::exchange(is_first_step_, false) && settings.device.recompute &&
         replica.recomputed_blocks() == 0) {
@@ -255,6 +257,7 @@ class Loop : private PreparedRun {
   Communicator& communicator_;
   Log& log_;
   StopVote vote_;
+  StragglerWatch stragglers_;
   ProgressDisplay display_;
   bool stopped_early_;
   bool is_first_step_ = true;
