@@ -96,7 +96,8 @@ def test_a_preempted_run_saves_and_keeps_its_requeues(cluster, built, reconfigur
     running = only_status(built)
     assert (running["state"], running["job_id"]) == ("running", job.id)
     assert 0 < running["job_seconds_left"] <= 3600
-    built.run("sbatch --partition=urgent --nodes=2 --exclusive --wrap=true")
+    # In this folder, `status` would list the urgent job too for as long as it is queued.
+    built.run("sbatch --partition=urgent --nodes=2 --exclusive --chdir=/ -o /dev/null --wrap=true")
     job.await_requeue(1)
     step = re.search(r"stopped at step ([\d,]+)", job.log())[1].replace(",", "")
     assert "requeueing the job, which was preempted" in job.log()
