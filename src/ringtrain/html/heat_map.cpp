@@ -36,11 +36,6 @@ Html text_at(const std::string& text, double x, double y, const char* anchor,
 
 Html upright(const Html& content) { return element("g", content, {{"transform", "rotate(-90)"}}); }
 
-Html legend_entry(const std::string& text, double badness) {
-  return element(
-      "span", element("i", {}, {{"style", "border-top:10px solid " + colour_of(badness)}}) + text);
-}
-
 }  // namespace
 
 Html heat_map(const HeatMap& map) {
@@ -82,7 +77,8 @@ Html heat_map(const HeatMap& map) {
                upright(text_at(name, 6 - margin, middle, "start"));
   }
   const Html legend =
-      legend_entry(map.good_end, 0) + legend_entry(map.bad_end, 1) +
+      legend_entry(map.good_end, "10px solid " + colour_of(0)) +
+      legend_entry(map.bad_end, "10px solid " + colour_of(1)) +
       (names_per_row > 1
            ? element("span", concat(names_per_row, " nodes per row; the worst link is shown"))
            : Html());

@@ -83,6 +83,11 @@ Html verdict(bool good, const Html& content) {
   return element("div", content, {{"class", good ? "verdict" : "verdict bad"}});
 }
 
+Html legend_entry(const std::string& name, const std::string& border) {
+  if (name.empty()) return {};
+  return element("span", element("i", {}, {{"style", "border-top:" + border}}) + name);
+}
+
 Html figure(const std::string& title, const Html& legend, const Html& drawing, double width,
             double height) {
   const Attributes svg{

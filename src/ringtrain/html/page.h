@@ -14,6 +14,8 @@ Html html_table(const std::vector<std::vector<std::string>>& rows);
 Html fact_list(const std::vector<std::pair<std::string, std::string>>& facts);
 /// A result that the reader must not miss.
 Html verdict(bool good, const Html& content);
+/// A name after a sample of its line, which is a CSS border such as "3px solid red".
+Html legend_entry(const std::string& name, const std::string& border);
 /// An SVG drawing of that size, under its title and its legend.
 Html figure(const std::string& title, const Html& legend, const Html& drawing, double width,
             double height);

@@ -56,11 +56,6 @@ Html frame(const std::string& x_label, const std::string& y_label, const Scale& 
          element("g", label(y_label, -(top + bottom) / 2, 10), {{"transform", "rotate(-90)"}});
 }
 
-Html legend_entry(const std::string& name, const std::string& border) {
-  if (name.empty()) return {};
-  return element("span", element("i", {}, {{"style", "border-top:" + border}}) + name);
-}
-
 bool is_dashed(const Series& series) {
   return series.style == Series::Style::dashes || series.style == Series::Style::guide;
 }
