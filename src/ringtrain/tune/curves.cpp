@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ringtrain/core/quoting.h"
+#include "ringtrain/core/statistics.h"
 #include "ringtrain/io/event_reader.h"
 #include "ringtrain/io/json.h"
 
@@ -100,10 +101,9 @@ bool is_below_median(const Curve& own, std::span<const Curve> completed, bool ma
       means.push_back(sum / static_cast<double>(std::distance(other.begin(), end)));
   }
   if (means.size() < min_to_compare) return false;
-  std::ranges::sort(means);
-  const double median = (means[means.size() / 2] + means[(means.size() - 1) / 2]) / 2;
+  const double middle = median(means);
   return std::ranges::none_of(own,
-                              [&](const auto& point) { return sign * point.second >= median; });
+                              [&](const auto& point) { return sign * point.second >= middle; });
 }
 
 }  // namespace ringtrain
