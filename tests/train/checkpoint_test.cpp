@@ -18,7 +18,13 @@ void idle() {}
 
 class Checkpoint : public testing::Test {
  protected:
-  void save() { write_checkpoint(path, state, "subwords", saved.replica, {}, idle); }
+  void save() {
+    run_on_threads(1, [&](Communicator& alone) {
+      ArrayCollector collector(*saved.backend, alone, arrays_to_save(saved.replica, {}, alone));
+      write_checkpoint(path, state, "subwords", collector.arrays(),
+                       [&](size_t index) { return collector.collect(index); });
+    });
+  }
 
   /// Either the file is refused, or all that it gives is right.
   bool is_refused_or_reads_right(const std::string& bytes) {

@@ -36,7 +36,11 @@ StepBenchmark benchmark_step(const StepBenchmarkSettings& settings, Communicator
   RandomTraining training(workload, items, *device.backend, communicator, settings.device);
   training.time_steps(settings.warmup);
   const std::vector<double> seconds = largest(training.time_steps(settings.steps), communicator);
-  const double memory = largest({peak_rss_mib()}, communicator)[0];
+  constexpr double mebibyte = 1 << 20;
+  const auto reserved = static_cast<double>(device.backend->memory_use().peak_reserved);
+  const std::vector<double> memory = largest({peak_rss_mib(), reserved / mebibyte}, communicator);
+  const RankLayout layout{communicator.size(), communicator.local_size(),
+                          !device.backend->info().host_memory};
   timeline.write(log);
 
   return {.workload = settings.workload,
@@ -47,7 +51,9 @@ StepBenchmark benchmark_step(const StepBenchmarkSettings& settings, Communicator
           .step_seconds = median(seconds),
           .fastest_step_seconds = std::ranges::min(seconds),
           .items_per_second = training.items_per_step() / median(seconds),
-          .peak_rss_mib = memory,
+          .peak_rss_mib = memory[0],
+          .peak_gpu_mib = layout.on_gpus ? memory[1] : 0,
+          .estimated_mib = estimate_memory(workload, layout, settings.device).total() / mebibyte,
           .flops_per_step = training.flops_per_rank(),
           .gemm_flops_per_second =
               PeakGemm(device, compute, communicator).measure_on_all_ranks(communicator)};
@@ -63,6 +69,8 @@ std::string StepBenchmark::json() const {
                   {"fastest_step_seconds", fastest_step_seconds},
                   {"items_per_second", items_per_second},
                   {"peak_rss_mib", peak_rss_mib},
+                  {"peak_gpu_mib", peak_gpu_mib},
+                  {"estimated_mib", estimated_mib},
                   {"flops_per_step", flops_per_step},
                   {"gemm_flops_per_second", gemm_flops_per_second}});
 }
@@ -77,7 +85,9 @@ std::string StepBenchmark::text() const {
                 "  compute      ", fixed(rate / 1e9, 1), " GFLOP/s per rank, ",
                 fixed(100 * rate / gemm_flops_per_second, 0), "% of the peak GEMM rate of ",
                 fixed(gemm_flops_per_second / 1e9, 1), '\n',  //
-                "  peak memory  ", fixed(peak_rss_mib, 0), " MiB per rank");
+                "  peak memory  ", fixed(peak_rss_mib, 0), " MiB per rank",
+ peak_gpu_mib > 0 ? concat(", and ", fixed(peak_gpu_mib, 0), " MiB of tensors on its GPU") : "",
+ "\n  estimate     ", fixed(estimated_mib, 0), peak_gpu_mib > 0 ? " MiB per GPU, with its libraries" : " MiB per rank");
 }
 
 }  // namespace ringtrain

@@ -24,6 +24,8 @@ struct StepBenchmark {
   double fastest_step_seconds = 0;
   double items_per_second = 0;
   double peak_rss_mib = 0;           ///< The maximum over the ranks
+  double peak_gpu_mib = 0;           ///< What its tensors reserved; zero on a CPU
+  double estimated_mib = 0;          ///< Of the device's memory, per rank
   double flops_per_step = 0;         ///< Of one rank
   double gemm_flops_per_second = 0;  ///< The peak GEMM rate per rank, with all ranks busy
 

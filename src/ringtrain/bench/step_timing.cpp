@@ -1,5 +1,7 @@
 #include "ringtrain/bench/step_timing.h"
 
+#include <cmath>
+
 #include "ringtrain/core/clock.h"
 #include "ringtrain/core/integers.h"
 #include "ringtrain/parallel/exchange_memory.h"
@@ -43,10 +45,21 @@ std::unique_ptr<Model> make_model(const Workload& workload) {
 
 }  // namespace
 
+MemoryEstimate estimate_memory(const Workload& workload, const RankLayout& layout,
+                               const DeviceSettings& settings) {
+  const MemoryEstimator estimator{
+      .make_model = [&] { return make_model(workload); },
+      .features = workload.features,
+      .optimizer = OptimizerSettings(set_of(workload).hparams),
+      .sequence_length = workload.ragged ? std::llround(workload.ragged->mean_length) : workload.item_multiple(),
+      .layout = layout};
+  return estimator.estimate(settings, workload.items_per_rank());
+}
+
 RandomTraining::RandomTraining(const Workload& workload, int64_t items, Backend& backend,
                                Communicator& communicator, const DeviceSettings& settings)
     : replica_(backend, make_model(workload), settings.compute_type(), /*seed=*/0,
-               training_memory(backend, communicator, settings)),
+               training_memory(backend, communicator, settings, workload.features)),
       examples_(std::make_unique<RandomSplit>(workload, items)),
       trainer_(
           replica_, communicator, *examples_,

@@ -2,10 +2,15 @@
 
 #include "ringtrain/models/workloads.h"
 #include "ringtrain/parallel/open_device.h"
+#include "ringtrain/train/setup/memory_estimate.h"
 #include "ringtrain/train/trainer.h"
 
 /// The timing code that `bench train` and `bench scaling` share.
 namespace ringtrain {
+
+/// What `train --dry_run` would say of that step.
+MemoryEstimate estimate_memory(const Workload& workload, const RankLayout& layout,
+                               const DeviceSettings& settings);
 
 /// The step that `train` runs, on a workload's random data.
 class RandomTraining {

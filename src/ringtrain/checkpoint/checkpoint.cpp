@@ -5,9 +5,9 @@
 
 #include "ringtrain/checkpoint/frozen_weights.h"
 #include "ringtrain/core/version.h"
-#include "ringtrain/device/transfer.h"
 #include "ringtrain/io/hdf5.h"
 #include "ringtrain/nn/lora.h"
+#include "ringtrain/parallel/full_sharding.h"
 #include "ringtrain/tokenizer/tokenizer_files.h"
 
 namespace ringtrain {
@@ -128,23 +128,39 @@ Hdf5File begin_checkpoint(const Path& path, const RunState& state, const std::st
   return file;
 }
 
+std::vector<CheckpointArray> arrays_to_save(const Replica& replica, const OptimizerState& optimizer,
+                                            const Communicator& communicator) {
+  const Parameters& parameters = replica.parameters();
+  const auto sharding = full_sharding_of(parameters);
+  const Communicator* replicas = sharding ? sharding->ranks().replicas() : &communicator;
+  const bool is_first_replica = replicas == nullptr || replicas->rank() == 0;
+  std::vector<CheckpointArray> arrays;
+  for (const NamedArray& array : arrays_of(parameters, optimizer.names())) {
+    std::vector<ArrayPart> parts;
+    if (array.state.empty()) {
+      if (is_first_replica) parts.push_back(array.parameter->kept());
+    } else if (is_first_replica || optimizer.ranges()[0].count < parameters.weights().elements()) {
+      parts = optimizer.parts_of(array.state, *array.parameter);  // ZeRO-1 has no replica of these.
+    }
+    arrays.push_back({array.name, array.shape(), std::move(parts)});
+  }
+  return arrays;
+}
+
 void write_checkpoint(const Path& path, const RunState& state, const std::string& vocabulary,
-                      const Replica& replica, const OptimizerArrays& optimizer,
-                      const std::function<void()>& keep_alive) {
+                      std::span<const CheckpointArray> arrays,
+                      const std::function<Tensor(size_t index)>& values_of) {
   AtomicFile whole(path);
   Hdf5File file = begin_checkpoint(whole.temporary(), state, vocabulary);
-  for (const NamedArray& array : arrays_of(replica.parameters(), optimizer.names)) {
-    const auto& [name, parameter, of_state] = array;
-    const std::vector<float> values =
-        of_state.empty()
-            ? to_host<float>(replica.backend(), parameter->within(replica.parameters().weights()))
-            : optimizer.next();
-    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+  for (size_t index = 0; index < arrays.size(); ++index) {
+    const std::string& name = arrays[index].name;
+    const Tensor values = values_of(index);
+    if (!std::all_of(values.data<float>(), values.data<float>() + values.elements(),
+                     [](float value) { return std::isfinite(value); })) {
       fail(name, " is no longer finite at step ", state.step, ", so no checkpoint was written. ",
            "Resume with a lower learning_rate_constant.");
     }
-    file.write(name, as_array(values).reshaped(array.shape()));
-    keep_alive();
+    file.write(name, values);
   }
   file.close();
   whole.commit();
@@ -193,10 +209,10 @@ void restore_checkpoint(const Path& path, const Replica& replica, const Optimize
   load_weights(weights.get(), replica, communicator);
 
   for (const NamedArray& array : arrays) {
-    std::vector<float> values(static_cast<size_t>(array.shape().elements()));
+    std::vector<float> values(file ? array.shape().elements() : 0);
     if (file) file->read(array.name, as_array(values).reshaped(array.shape()));
-    communicator.broadcast(values, 0, "restoring " + array.name);
-    optimizer.write(array.state, *array.parameter, values);
+    spread_array(values, array.shape().elements(), optimizer.parts_of(array.state, *array.parameter),
+                 replica.backend(), communicator, "restoring " + array.name);
   }
 }
 

@@ -6,27 +6,28 @@
 #include "ringtrain/io/hdf5.h"
 #include "ringtrain/nn/optimizer_state.h"
 #include "ringtrain/nn/replica.h"
+#include "ringtrain/parallel/array_collector.h"
 
 /// One checkpoint file. docs/checkpoints.md gives the format.
 namespace ringtrain {
 
-/// An optimizer's unsharded arrays. Each call of `next` returns one. They are ordered by parameter,
-/// and for each parameter as in `names`.
-struct OptimizerArrays {
-  std::vector<std::string> names;
-  std::function<std::vector<float>()> next;
-};
+using CheckpointArray = ArrayCollector::Array;
+
+/// A checkpoint's arrays, each with the parts that this rank gives to a save.
+std::vector<CheckpointArray> arrays_to_save(const Replica& replica, const OptimizerState& optimizer,
+                                            const Communicator& communicator);
 
 /// Creates a checkpoint file that has everything except the arrays.
 Hdf5File begin_checkpoint(const Path& path, const RunState& state, const std::string& vocabulary);
 
-/// Writes the file atomically, and never with a value that is not finite. This function and the
-/// next one call `keep_alive` between arrays.
+/// Writes the file atomically, and never with a value that is not finite. `values_of` is called
+/// once for each array, in order, and gives it whole and in host memory.
 void write_checkpoint(const Path& path, const RunState& state, const std::string& vocabulary,
-                      const Replica& replica, const OptimizerArrays& optimizer,
-                      const std::function<void()>& keep_alive);
+                      std::span<const CheckpointArray> arrays,
+                      const std::function<Tensor(size_t index)>& values_of);
 
-/// Reads every array, so that damage anywhere in the file is an InputError now.
+/// Reads every array, so that damage anywhere in the file is an InputError now. It calls
+/// `keep_alive` between arrays.
 RunState inspect_checkpoint(const Path& path, const std::function<void()>& keep_alive);
 
 /// The parameters that keep their initial values in a warm start.

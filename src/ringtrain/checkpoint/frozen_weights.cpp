@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ringtrain/device/transfer.h"
 #include "ringtrain/io/checksum.h"
 
 namespace ringtrain {
@@ -19,14 +18,14 @@ Hdf5File open_beside(const Path& checkpoint) {
 }  // namespace
 
 std::string FrozenWeights::write(const Path& folder, const WeightSource* source,
-                                 const Replica& replica, const std::function<void()>& keep_alive) {
+                                 const Parameters& parameters, uint64_t seed, const std::function<void()>& keep_alive) {
   AtomicFile whole(path_in(folder));
   Hdf5File file = Hdf5File::create(whole.temporary());
   file.set_text("format", "ringtrain frozen weights");
   Checksum fingerprint;
-  for (const Parameter& parameter : replica.parameters().frozen()) {
+  for (const Parameter& parameter : parameters.frozen()) {
     std::vector<float> values = source != nullptr ? source->read(parameter) : std::vector<float>();
-    if (values.empty()) values = read_floats(replica.backend(), parameter.values());
+    if (values.empty()) values = parameter.initial_values(seed, 0, parameter.shape.elements());
     fingerprint.add(values.data(), values.size() * sizeof(float));
     // Most published weights are bf16, and then half the bytes hold them exactly.
     const std::vector<BFloat16> narrow(values.begin(), values.end());

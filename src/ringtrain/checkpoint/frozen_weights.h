@@ -15,9 +15,9 @@ class FrozenWeights {
   static Path path_in(const Path& folder) { return folder / "frozen.h5"; }
 
   /// Writes the file atomically, and returns its fingerprint. The values come from `source` where
-  /// it has them, because the replica's may be rounded to bf16.
-  static std::string write(const Path& folder, const WeightSource* source, const Replica& replica,
-                           const std::function<void()>& keep_alive);
+  /// it has them, and otherwise from the seed, because a rank's may be a shard or rounded to bf16.
+  static std::string write(const Path& folder, const WeightSource* source,
+                           const Parameters& parameters, uint64_t seed, const std::function<void()>& keep_alive);
 
   /// Refuses a file that is missing, or that belongs to another run.
   FrozenWeights(const Path& checkpoint, const std::string& fingerprint);

@@ -4,6 +4,7 @@
 #include "ringtrain/checkpoint/hugging_face/pretrained.h"
 #include "ringtrain/data/problems/problems.h"
 #include "ringtrain/models/registry.h"
+#include "ringtrain/parallel/exchange_memory.h"
 
 namespace ringtrain {
 
@@ -62,7 +63,8 @@ TrainedModel::TrainedModel(const FoundCheckpoint& found, DeviceSettings settings
   parameters.will_load([](const Parameter&) { return true; });
   settings.precision = settings.precision.value_or(state.precision);
   device = open_device(settings, communicator, log, model.get());
-  replica.emplace(*device.backend, std::move(model), *settings.precision, state.seed);
+  replica.emplace(*device.backend, std::move(model), *settings.precision, state.seed,
+      shards_weights(settings.strategy) ? training_memory(*device.backend, communicator, settings, state.features) : FlatMemory());
   load_weights(weights.get(), *replica, communicator);
 }
 

@@ -21,6 +21,10 @@ class WeightSource {
 std::unique_ptr<WeightSource> open_on_first_rank(
     Communicator& communicator, const std::function<std::unique_ptr<WeightSource>()>& open);
 
+/// Fills each rank's parts of an array from `values`, which only rank 0 has.
+void spread_array(std::span<const float> values, int64_t elements, std::span<const ArrayPart> parts,
+                  Backend& backend, Communicator& communicator, const std::string& label);
+
 /// Gives every rank the weights of rank 0's source, one parameter at a time.
 void load_weights(const WeightSource* source, const Replica& replica, Communicator& communicator);
 

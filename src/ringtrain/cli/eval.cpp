@@ -27,6 +27,7 @@ int eval_command(const Arguments& arguments) {
       .by_default("the whole dev set");
   flags.add("json", json, "Print the result as one JSON object, like a line of metrics.jsonl");
   add_device_flags(flags, settings.device, "as in training");
+  add_strategy_flags(flags, settings.device);
 
   const auto parse = [&] {
     flags.parse(arguments);

@@ -4,6 +4,7 @@
 
 #include "ringtrain/cli/shared_flags.h"
 #include "ringtrain/cluster/slurm/job_command.h"
+#include "ringtrain/cluster/slurm/job_memory.h"
 #include "ringtrain/core/quoting.h"
 #include "ringtrain/io/hub.h"
 #include "ringtrain/train/training_run.h"
@@ -55,6 +56,20 @@ void refuse_missing_gpus(const JobRequest& job, const DeviceSettings& device) {
       job.gpus_per_node > 0 || job.settings.value("exclusive") == "true" ||
       join(job.settings.list("sbatch_option"), " ").find("gpu") != std::string::npos;
   if (!gets_gpus) refuse("this run needs GPUs, but the job asks for none. Add --worker_gpu=N.");
+}
+
+void check_memory(const JobRequest& job, const TrainSettings& training, const RunOutline& outline,
+                  Log& log) {
+  const DevicePreference device = training.device.device;
+  const bool on_gpus = device == DevicePreference::cuda ||
+                       (device == DevicePreference::automatic && job.gpus_per_node > 0);
+  const std::optional<MemoryLimit> limit = memory_limit_of(job, on_gpus);
+  const MemoryCheck memory(training, outline,
+                           {job.nodes * job.ranks_per_node, job.ranks_per_node, on_gpus}, limit);
+  if (!outline.features_are_guessed) memory.refuse_oversized_state();
+  log.info(memory.report(), limit     ? ""
+                            : on_gpus ? "\nGive --gpu_memory to have it checked."
+                                      : "\nGive --mem to have it checked.");
 }
 
 }  // namespace
@@ -150,7 +165,7 @@ JobRequest JobFlags::command_job(const Arguments& command) const {
   return job;
 }
 
-JobRequest JobFlags::training_job(const Arguments& train_arguments) const {
+JobRequest JobFlags::training_job(const Arguments& train_arguments, Log log) const {
   refuse_misplaced_flags(train_arguments);
   Arguments command{"ringtrain", "train"};
   command.insert(command.end(), train_arguments.begin(), train_arguments.end());
@@ -173,7 +188,7 @@ JobRequest JobFlags::training_job(const Arguments& train_arguments) const {
   }
   refuse_missing_gpus(job, training.device);
   load_own_definitions(training);
-  check_training(training);
+  const RunOutline outline = check_training(training);
 
   job.command = command;
   if (job.settings.value("container").empty()) job.command[0] = this_program();
@@ -190,6 +205,7 @@ JobRequest JobFlags::training_job(const Arguments& train_arguments) const {
   job.resumable = true;
   job.output_dir = array ? output_dir_in(command) : training.output_dir;
   if (job.name.empty()) job.name = training.model;
+  check_memory(job, training, outline, log);
   return job;
 }
 

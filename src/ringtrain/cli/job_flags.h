@@ -2,6 +2,7 @@
 
 #include "ringtrain/cli/job_size.h"
 #include "ringtrain/cluster/slurm/batch_script.h"
+#include "ringtrain/core/log.h"
 
 namespace ringtrain {
 
@@ -16,7 +17,8 @@ class JobFlags {
   // For use once the flags are parsed. Both read the settings files.
   JobRequest command_job(const Arguments& command) const;
   /// Takes the arguments after `train`. Refuses now any flags or data that the job would refuse.
-  JobRequest training_job(const Arguments& train_arguments) const;
+  /// `log` gets the estimate of its memory.
+  JobRequest training_job(const Arguments& train_arguments, Log log = Log(false)) const;
 
   SiteSettings settings() const;
   int64_t nodes() const { return size_.nodes(); }

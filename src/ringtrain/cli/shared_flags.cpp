@@ -42,14 +42,28 @@ void add_device_flags(Flags& flags, DeviceSettings& settings, const char* defaul
             "Seconds to wait for a rank before aborting the job; 0 means no limit");
 }
 
+void add_strategy_flags(Flags& flags, DeviceSettings& settings) {
+  flags.group(distribution_group);
+  flags.add_choice<Strategy>(
+      "strategy", settings.strategy,
+      {{"mirrored", Strategy::mirrored},
+       {"sharded", Strategy::sharded},
+       {"fully_sharded", Strategy::fully_sharded},
+       {"hybrid_sharded", Strategy::hybrid_sharded}},
+      "With mirrored, every rank keeps everything. sharded (ZeRO-1) divides the optimizer state "
+      "among the ranks, and fully_sharded (ZeRO-3, FSDP) also the weights and gradients. "
+      "hybrid_sharded does that within each node");
+  flags
+      .add("shard_group_size", settings.shard_group_size, 1,
+           "For hybrid_sharded, the number of ranks that share one copy of the model")
+      .by_default("the ranks of a node");
+}
+
 void add_allreduce_flags(Flags& flags, DeviceSettings& settings) {
   flags.group(distribution_group);
   flags.add_choice<Allreduce>("allreduce", settings.allreduce, allreduce_names(),
                               "All-reduce algorithm for gradients; auto uses NCCL on GPUs");
-  flags.add_choice<Strategy>("strategy", settings.strategy,
-                             {{"mirrored", Strategy::mirrored}, {"sharded", Strategy::sharded}},
-                             "With mirrored, every rank keeps all of the optimizer state. With "
-                             "sharded (ZeRO-1), each rank keeps and updates only its own part");
+  add_strategy_flags(flags, settings);
   flags.add_choice<std::optional<DType>>("gradient_compression", settings.compression,
                                          {{"none", std::nullopt}, {"bf16", DType::bf16}},
                                          "With bf16, gradients are sent in half as many bytes");
@@ -132,6 +146,8 @@ void add_run_flags(Flags& flags, TrainSettings& settings) {
   flags.add("replace_head", settings.replace_head,
             "With --warm_start_from, start a classifier's last layer from random weights");
   add_recompute_flag(flags, settings.device);
+  flags.add("dry_run", settings.dry_run,
+            "Check the flags and the data, estimate the memory per rank, and train nothing");
 }
 
 void add_output_flags(Flags& flags, TrainSettings& settings) {
@@ -148,6 +164,8 @@ void add_output_flags(Flags& flags, TrainSettings& settings) {
       .add("save_retry_secs", settings.save_retry_secs, 0,
            "Seconds to keep trying if a checkpoint cannot be written, as on a full disk")
       .by_default("as long as the unsaved steps took, from 30 to 600");
+  flags.add("background_saves", settings.background_saves,
+            "Write checkpoints from a snapshot while training goes on, if there is memory for one");
   flags.add("log_step_count_steps", settings.log_step_count_steps, 1, "Steps between log lines");
   flags
       .add("peak_tflops", settings.peak_tflops, 0,

@@ -21,9 +21,11 @@ void add_data_dir_flag(Flags& flags, Path& data_dir);
 /// the result after parsing.
 std::function<ModelChoice()> add_model_flags(Flags& flags);
 void add_usr_dir_flag(Flags& flags, Path& usr_dir);
-/// These two put their flags in groups of their own.
+/// These three put their flags in groups of their own.
 void add_device_flags(Flags& flags, DeviceSettings& settings,
                       const char* default_precision = "fp32");
+void add_strategy_flags(Flags& flags, DeviceSettings& settings);
+/// These include the strategy's.
 void add_allreduce_flags(Flags& flags, DeviceSettings& settings);
 void add_recompute_flag(Flags& flags, DeviceSettings& settings);
 void add_timeline_flag(Flags& flags, Path& timeline);

@@ -111,7 +111,7 @@ int submit_command(const Arguments& arguments) {
   }
 
   JobRequest request =
-      rest[0] == "train" ? job_flags.training_job(words) : job_flags.command_job(words);
+      rest[0] == "train" ? job_flags.training_job(words, Log()) : job_flags.command_job(words);
   if (flags.was_given("resumable")) request.resumable = resumable;
   if (!output_dir.empty()) request.output_dir = output_dir;
   if (silence_timeout > 0) request.exec_flags = {"--silence_timeout=" + shortest(silence_timeout)};

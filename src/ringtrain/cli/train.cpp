@@ -5,6 +5,7 @@
 #include "ringtrain/cli/shared_flags.h"
 #include "ringtrain/job/launcher.h"
 #include "ringtrain/job/self_launch.h"
+#include "ringtrain/parallel/open_device.h"
 #include "ringtrain/train/setup/run_hparams.h"
 #include "ringtrain/train/training_run.h"
 #include "ringtrain/usr/settings_files.h"
@@ -35,6 +36,25 @@ void find_pretrained(TrainSettings& settings, Communicator& communicator) {
   communicator.together("checking --model", [&] { adopt_pretrained(settings, found); });
 }
 
+/// `own_ranks` is the number that --worker_gpu would start, or zero under a launcher.
+int dry_run(const TrainSettings& settings, int64_t own_ranks, Communicator& communicator) {
+  Log silent(false);
+  const OpenDevice device = open_unchecked_device(settings.device, communicator, silent);
+  const DeviceInfo& info = device.backend->info();
+  const RankLayout layout{own_ranks > 0 ? own_ranks : communicator.size(),
+                          own_ranks > 0 ? own_ranks : communicator.local_size(), !info.host_memory};
+  on_first_rank(communicator, "checking the run", [&] {
+    keeping_alive(communicator, [&] {
+      const MemoryCheck memory(settings, check_training(settings), layout,
+                               memory_limit_here(info, layout.ranks_per_node));
+      const bool would_start = memory.state_fits();
+      std::cout << memory.report() << '\n' << std::flush;
+      if (!would_start) refuse("train would refuse this run here, for lack of memory.");
+    });
+  });
+  return exit_done;
+}
+
 int train_on_cloud(const Arguments& arguments) {
   Flags flags("train --cloud_mlengine",
               "Trains a model on Vertex AI. It also takes the flags of 'ringtrain train'.",
@@ -63,13 +83,13 @@ int train_command(const Arguments& arguments) {
   return run_on_every_rank(
       parse, settings.device.stall_timeout, [&](Communicator& communicator) -> int {
         const int64_t ranks = settings.worker_gpu.value_or(0);
-        if (detect_launcher().kind == LauncherKind::none && ranks > 1) {
-          return start_own_ranks(settings, ranks, signals);
-        }
-        check_worker_gpu(ranks, communicator);
+        const bool starts_ranks = detect_launcher().kind == LauncherKind::none && ranks > 1;
+        if (starts_ranks && !settings.dry_run) return start_own_ranks(settings, ranks, signals);
+        if (!starts_ranks) check_worker_gpu(ranks, communicator);
         load_usr_dir(settings.usr_dir, communicator);
         if (!settings.pretrained_name.empty()) find_pretrained(settings, communicator);
         communicator.together("reading the set", [&] { register_if_file(settings.hparams_set); });
+        if (settings.dry_run) return dry_run(settings, starts_ranks ? ranks : 0, communicator);
         const std::optional<Measurement> result = train(settings, communicator, signals);
         if (result && communicator.rank() == 0) std::cout << result->text() << '\n';
         return result ? exit_done : signals.exit_code_after_stop();

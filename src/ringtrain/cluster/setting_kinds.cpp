@@ -126,6 +126,8 @@ std::span<const SettingKind> setting_kinds() {
       {"qos", "Slurm quality of service"},
       {"time", "Time limit, as in 90 (minutes), 1:30:00 or 2-12 (days-hours)", time_limit},
       {"gpu_type", "GPU type, as `sinfo -o %G` shows it", gpu_type},
+      {"gpu_memory", "Memory of one GPU, as in 80G, to check the memory estimate against",
+       size_with_unit},
       {"cpus_per_task", "Number of CPUs per rank (default: 4 per GPU, if the nodes have that many)",
        count_from<1>},
       {"mem", "Memory per node, as in 64G", memory_size},

@@ -43,6 +43,11 @@ uint32_t RandomStream::bits() {
   return block_[drawn_++ % block_.size()];
 }
 
+void RandomStream::skip(uint64_t draws) {
+  drawn_ += draws;
+  block_ = philox(key_, drawn_ / block_.size(), stream_);
+}
+
 uint64_t RandomStream::below(uint64_t bound) {
   const uint32_t low_word = bits();
   return paired(low_word, bits()) % bound;  // The bias, bound / 2^64, is far below notice.

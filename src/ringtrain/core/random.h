@@ -27,6 +27,8 @@ class RandomStream {
   /// Uniform in (0, 1).
   double uniform();
   double normal();
+  /// Moves on as if bits() had been called this often. uniform() calls it once, and normal() twice.
+  void skip(uint64_t draws);
 
  private:
   uint64_t key_;

@@ -8,6 +8,18 @@
 #include "ringtrain/core/text.h"
 
 namespace ringtrain {
+namespace {
+
+/// A line such as "MemAvailable:   2048 kB", in bytes.
+double bytes_in(const char* file, std::string_view field) {
+  std::ifstream words(file);
+  for (std::string word; words >> word;) {
+    if (double kibibytes = 0; word == field && words >> kibibytes) return 1024 * kibibytes;
+  }
+  return 0;
+}
+
+}  // namespace
 
 // Slurm and containers limit memory through a control group, or one of its ancestors.
 double host_memory_limit() {
@@ -24,6 +36,14 @@ double host_memory_limit() {
     }
   }
   return limit;
+}
+
+double resident_memory() { return bytes_in("/proc/self/status", "VmRSS:"); }
+
+// A control group's own count of its use includes the page cache, which the kernel would give up.
+double spare_host_memory(int processes) {
+  return std::min(bytes_in("/proc/meminfo", "MemAvailable:"),
+                  host_memory_limit() - processes * resident_memory());
 }
 
 }  // namespace ringtrain

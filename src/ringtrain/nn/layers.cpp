@@ -118,7 +118,13 @@ Variable ResidualStream::keep_sum(NormedSum result) {
 }
 
 void ResidualStream::block(const std::function<void(Tape&, ResidualStream&)>& body) {
-  if (!tape_.recomputes_blocks()) return body(tape_, *this);
+  if (!tape_.recomputes_blocks()) {
+    tape_.block([&](Tape& tape) {
+      body(tape, *this);
+      return std::vector<Variable>();
+    });
+    return;
+  }
   const auto last_bias = std::make_shared<Parameter*>();
   std::vector<Variable> outputs = tape_.block([start = *this, body, last_bias](Tape& tape) {
     ResidualStream stream = start;

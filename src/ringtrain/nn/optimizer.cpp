@@ -45,12 +45,16 @@ Optimizer::Optimizer(Backend& backend, const Parameters& parameters, OptimizerSe
       guard_(zeros(backend, DType::fp64, {UpdateGuard::fields})) {
   if (ranges.empty()) ranges.push_back({0, parameters.weights().elements()});
   state_ = OptimizerState(backend, parameters, settings_.state_names(), std::move(ranges));
+  std::map<int64_t, const Parameter*> by_offset;
   for (const Parameter& parameter : parameters.all()) {
-    const float decay = parameter.decays() ? settings_.weight_decay : 0;
+    if (parameter.extent > 0) by_offset[parameter.offset] = &parameter;
+  }
+  for (const auto& [offset, parameter] : by_offset) {
+    const float decay = parameter->decays() ? settings_.weight_decay : 0;
     if (spans_.empty() || spans_.back().weight_decay != decay) {
-      spans_.push_back({.range = {parameter.offset, 0}, .weight_decay = decay});
+      spans_.push_back({.range = {offset, 0}, .weight_decay = decay});
     }
-    spans_.back().range.count += parameter.extent;
+    spans_.back().range.count += parameter->extent;
   }
 }
 

@@ -26,7 +26,8 @@ OptimizerState::OptimizerState(Backend& backend, const Parameters& parameters,
     held += range.count;
   }
   if (names_[0] == factors) {
-    require(held == parameters.weights().elements(), "Adafactor cannot be sharded");
+    require(held == parameters.weights().elements() && !parameters.sharding(),
+"Adafactor cannot be sharded");
     for (const Parameter& parameter : parameters.all()) {
       factors_[parameter.name] = zeros(backend, DType::fp32, shape_of(factors, parameter));
     }
@@ -42,26 +43,28 @@ Tensor OptimizerState::at(const std::string& name, size_t range, FlatRange part)
 
 std::vector<float> OptimizerState::read(const std::string& name, const Parameter& parameter) const {
   std::vector<float> values(static_cast<size_t>(shape_of(name, parameter).elements()));
-  for_each_part(name, parameter, [&](int64_t place, const Tensor& held) {
-    read_tensor(*backend_, held, values.data() + place);
-  });
+  for (const ArrayPart& part : parts_of(name, parameter)) {
+    read_tensor(*backend_, part.values, values.data() + part.first);
+  }
   return values;
 }
 
 void OptimizerState::write(const std::string& name, const Parameter& parameter,
                            std::span<const float> values) const {
-  for_each_part(name, parameter, [&](int64_t place, const Tensor& held) {
-    write_tensor(*backend_, values.data() + place, held);
-  });
+  for (const ArrayPart& part : parts_of(name, parameter)) part.write(*backend_, 0, values);
 }
 
-void OptimizerState::for_each_part(const std::string& name, const Parameter& parameter,
-                                   const std::function<void(int64_t, const Tensor&)>& use) const {
-  if (name == factors) return use(0, factors_of(parameter));
+std::vector<ArrayPart> OptimizerState::parts_of(const std::string& name,
+                                                const Parameter& parameter) const {
+  if (name == factors) return {{0, factors_of(parameter)}};
+  const ArrayPart kept = parameter.kept();
+  std::vector<ArrayPart> parts;
   for (size_t range = 0; range < ranges_.size(); ++range) {
-    const FlatRange part = ranges_[range].overlap({parameter.offset, parameter.shape.elements()});
-    if (part.count > 0) use(part.offset - parameter.offset, at(name, range, part));
+    const FlatRange part = ranges_[range].overlap({parameter.offset, kept.values.elements()});
+    if (part.count == 0) continue;
+    parts.push_back({kept.first + part.offset - parameter.offset, at(name, range, part)});
   }
+  return parts;
 }
 
 }  // namespace ringtrain

@@ -36,6 +36,8 @@ class OptimizerState {
   /// The values for a part of one range.
   Tensor at(const std::string& name, size_t range, FlatRange part) const;
   const Tensor& factors_of(const Parameter& parameter) const { return factors_.at(parameter.name); }
+  /// What is held here of a parameter's values.
+  std::vector<ArrayPart> parts_of(const std::string& name, const Parameter& parameter) const;
 
   // These take all of a parameter's values, without padding, and wait for the device.
 
@@ -45,10 +47,6 @@ class OptimizerState {
              std::span<const float> values) const;
 
  private:
-  /// Calls use(the place among the parameter's values, what is held from there on).
-  void for_each_part(const std::string& name, const Parameter& parameter,
-                     const std::function<void(int64_t, const Tensor&)>& use) const;
-
   Backend* backend_ = nullptr;
   std::vector<std::string> names_;
   std::vector<FlatRange> ranges_;

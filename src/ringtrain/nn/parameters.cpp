@@ -36,11 +36,32 @@ Initializer Initializer::glorot(int64_t fan_in, int64_t fan_out, double gain) {
   return {Kind::uniform, std::sqrt(6 * gain / static_cast<double>(fan_in + fan_out))};
 }
 
+void ArrayPart::write(Backend& backend, int64_t start, std::span<const float> from) const {
+  const int64_t begin = std::max(first, start);
+  const int64_t count = std::min(first + values.elements(), start + std::ssize(from)) - begin;
+  if (count <= 0) return;
+  from = from.subspan(begin - start, count);
+  const Tensor to = values.slice(begin - first, {count});
+  if (to.dtype() == DType::fp32) return write_tensor(backend, from.data(), to);
+  write_tensor(backend, std::vector<BFloat16>(from.begin(), from.end()).data(), to);
+}
+
+ArrayPart Parameter::kept() const {
+  return shard.values ? shard : ArrayPart{0, weight.slice(0, {shape.elements()})};
+}
+
+std::vector<float> Parameter::initial_values(uint64_t seed, int64_t first, int64_t count) const {
+  RandomStream random(derive_key(seed, name));
+  random.skip(initializer.kind == Initializer::Kind::normal ? 2 * first : first);
+  std::vector<float> drawn(static_cast<size_t>(count));
+  for (float& value : drawn) value = static_cast<float>(draw(initializer, random));
+  return drawn;
+}
+
 void Parameter::write(Backend& backend, const std::vector<float>& from) const {
   require(std::ssize(from) == shape.elements(), name, " of ", shape, " cannot take ", from.size(),
           " values");
-  if (weight.dtype() == DType::fp32) return write_tensor(backend, from.data(), values());
-  write_tensor(backend, std::vector<BFloat16>(from.begin(), from.end()).data(), values());
+  kept().write(backend, 0, from);
 }
 
 Destination Parameter::gradient_destination() {
@@ -107,7 +128,7 @@ void Parameters::allocate(Backend& backend, DType compute, const FlatMemory& mem
   if (compute != DType::fp32) bf16_weights_ = flat(FlatMemory::Role::bf16_weights, compute);
 
   for (Parameter& parameter : all_) {
-    const Shape stored = parameter.shape.with_rows(parameter.stored_rows);
+    const Shape stored = parameter.stored_shape();
     parameter.weight = weights_.slice(parameter.offset, stored);
     parameter.gradient = gradients_.slice(parameter.offset, stored);
     parameter.compute_weight =
@@ -116,12 +137,18 @@ void Parameters::allocate(Backend& backend, DType compute, const FlatMemory& mem
   allocate_frozen(backend, compute);
 }
 
+void Parameters::allocate(std::shared_ptr<Sharding> sharding, Model& model, DType compute) {
+  const auto [weights, gradients] = sharding->allocate(model, compute);
+  weights_ = weights;
+  gradients_ = gradients;
+  sharding_ = std::move(sharding);
+}
+
 void Parameters::allocate_frozen(Backend& backend, DType compute) {
   // One buffer for each type, because the allocator rounds every request up.
   std::map<DType, std::vector<Parameter*>> by_type;
   for (Parameter& parameter : frozen_) {
-    const bool is_matrix = parameter.shape.sizes().size() > 1;
-    by_type[is_matrix && !parameter.needs_fp32 ? compute : DType::fp32].push_back(&parameter);
+    by_type[parameter.frozen_type(compute)].push_back(&parameter);
   }
   for (const auto& [dtype, parameters] : by_type) {
     int64_t total = 0;
@@ -132,27 +159,31 @@ void Parameters::allocate_frozen(Backend& backend, DType compute) {
     const Tensor flat = zeros(backend, dtype, {total});
     for (Parameter* parameter : parameters) {
       parameter->compute_weight = parameter->weight =
-          flat.slice(parameter->offset, parameter->shape.with_rows(parameter->stored_rows));
+          flat.slice(parameter->offset, parameter->stored_shape());
     }
   }
 }
 
 void Parameters::initialize(Backend& backend, uint64_t seed) {
+  constexpr int64_t piece = int64_t{4} << 20;  // A whole embedding would raise the peak memory.
   for (const Parameter* parameter : trained_and_frozen()) {
+    const ArrayPart part = parameter->kept();
     if (parameter->initializer.scale == 0) {
-      backend.fill_zero(parameter->weight);
+      backend.fill_zero(part.values);
       continue;
     }
-    RandomStream random(derive_key(seed, parameter->name));
-    std::vector<float> values(static_cast<size_t>(parameter->shape.elements()));
-    for (float& value : values) value = static_cast<float>(draw(parameter->initializer, random));
-    parameter->write(backend, values);
+    const int64_t end = part.first + part.values.elements();
+    for (int64_t first = part.first; first < end; first += piece) {
+      part.write(backend, first,
+                 parameter->initial_values(seed, first, std::min(piece, end - first)));
+    }
   }
   round_weights(backend);
 }
 
 void Parameters::round_weights(Backend& backend) const {
   if (bf16_weights_) backend.convert(weights_, 1, {bf16_weights_});
+  if (sharding_) sharding_->forget_gathered();
 }
 
 void Parameters::forget_gradients() {

@@ -2,11 +2,13 @@
 
 #include <deque>
 #include <functional>
+#include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "ringtrain/device/backend.h"
+#include "ringtrain/nn/sharding.h"
 
 namespace ringtrain {
 
@@ -20,6 +22,15 @@ struct Initializer {
 
   Kind kind = Kind::constant;
   double scale = 0;
+};
+
+/// Consecutive elements of an array, which a device keeps in place of all of it.
+struct ArrayPart {
+  int64_t first = 0;
+  Tensor values;  ///< Flat
+
+  /// `from` holds the array's elements from `start` on. Those outside this part are ignored.
+  void write(Backend& backend, int64_t start, std::span<const float> from) const;
 };
 
 struct Parameter {
@@ -43,13 +54,28 @@ struct Parameter {
   bool is_frozen = false;
   bool needs_fp32 = false;  ///< For a matrix that its op takes only in fp32, even if it is frozen
 
+  // Set by a Sharding. `offset` and `extent` then describe the shard, and the three tensors above
+  // are valid only during a pass: within `block`, if the parameter has one.
+  ArrayPart shard{};
+  int block = outside_blocks;
+
+  bool is_matrix() const { return shape.sizes().size() > 1; }
+  Shape stored_shape() const { return shape.with_rows(stored_rows); }
+  /// The one type in which the parameter is kept if it is frozen.
+  DType frozen_type(DType compute) const {
+    return is_matrix() && !needs_fp32 ? compute : DType::fp32;
+  }
   /// Biases and gains do not.
-  bool decays() const { return shape.sizes().size() > 1; }
+  bool decays() const { return is_matrix(); }
+  /// The values that this device keeps, without padding: its shard, or else all of them.
+  ArrayPart kept() const;
+  /// The initial values from `first` on. They depend on the seed and the name, and on nothing else.
+  std::vector<float> initial_values(uint64_t seed, int64_t first, int64_t count) const;
   /// This parameter's part of any buffer with the flat layout, without padding.
   Tensor within(const Tensor& flat) const { return flat.slice(offset, shape); }
   /// `weight` without padding.
   Tensor values() const { return weight.slice(0, shape); }
-  /// Sets values(). Parameters::round_weights() must follow.
+  /// Sets kept(), given all values. Parameters::round_weights() must follow.
   void write(Backend& backend, const std::vector<float>& from) const;
   /// For a backward op: the step's first write overwrites, so nothing is zeroed first. Its tensor
   /// is absent if the parameter is frozen.
@@ -68,6 +94,8 @@ struct FlatMemory {
   int64_t parts = 1;
   /// Gives zeros. Without it, the backend does.
   std::function<Tensor(Role role, DType dtype, int64_t elements)> allocate;
+  /// If it is given, a Replica uses it in place of the other two.
+  std::shared_ptr<Sharding> sharding{};
 };
 
 /// A model's parameters. They lie in flat buffers, last declared first: a model declares them in
@@ -94,6 +122,7 @@ class Parameters {
   /// The trained ones, in the order of the flat buffers.
   std::deque<Parameter>& all() { return all_; }
   const std::deque<Parameter>& all() const { return all_; }
+  std::deque<Parameter>& frozen() { return frozen_; }
   const std::deque<Parameter>& frozen() const { return frozen_; }
   /// The trained ones, and then the frozen ones.
   std::vector<const Parameter*> trained_and_frozen() const;
@@ -101,14 +130,18 @@ class Parameters {
   void will_load(const std::function<bool(const Parameter&)>& is_loaded);
 
   void allocate(Backend& backend, DType compute, const FlatMemory& memory = {});
-  /// The values depend on the seed and on each parameter's name, and on nothing else.
+  /// `model` is the one that has these parameters. The flat buffers then hold only shards.
+  void allocate(std::shared_ptr<Sharding> sharding, Model& model, DType compute);
+  /// Null unless the parameters are fully sharded.
+  const std::shared_ptr<Sharding>& sharding() const { return sharding_; }
+  /// Gives each parameter its Parameter::initial_values().
   void initialize(Backend& backend, uint64_t seed);
   /// Call this after writing to weights directly.
   void round_weights(Backend& backend) const;
   void forget_gradients();
 
   const Tensor& weights() const { return weights_; }
-  /// Absent in fp32.
+  /// Absent in fp32, and for shards, which are rounded as they are gathered.
   const Tensor& bf16_weights() const { return bf16_weights_; }
   /// The released name of bf16_weights().
   const Tensor& rounded_weights() const { return bf16_weights_; }
@@ -123,6 +156,7 @@ class Parameters {
   Tensor weights_;
   Tensor bf16_weights_;
   Tensor gradients_;
+  std::shared_ptr<Sharding> sharding_;
 };
 
 /// A new tensor of zeros.

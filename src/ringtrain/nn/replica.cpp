@@ -23,7 +23,11 @@ Replica::Replica(Backend& backend, std::unique_ptr<Model> model, DType compute, 
       model_(std::move(model)),
       compute_(compute),
       loader_(backend, compute, seed) {
-  parameters().allocate(backend, compute, memory);
+  if (memory.sharding) {
+    parameters().allocate(memory.sharding, *model_, compute);
+  } else {
+    parameters().allocate(backend, compute, memory);
+  }
   parameters().initialize(backend, seed);
 }
 
@@ -36,10 +40,16 @@ void Replica::learn(const Examples& examples, int64_t step, int64_t global_count
   const Loss loss = forward(tape, examples, step);
   recomputed_blocks_ = tape.blocks_to_recompute();
   const ProfilerRange range(backend_, "backward");
-  for (Parameter& parameter : parameters().all()) {
-    if (parameter.pending_uses == 0) parameter.add_zero_gradient(backend_);
+  Sharding* sharding = parameters().sharding().get();
+  if (sharding == nullptr) {
+    for (Parameter& parameter : parameters().all()) {
+      if (parameter.pending_uses == 0) parameter.add_zero_gradient(backend_);
+    }
+  } else if (after_backward_op) {
+    after_backward_op();  // An empty share has no ops, and must still act as the others do.
   }
   tape.backward(after_backward_op);
+  if (sharding != nullptr) sharding->end_pass();
   // Last, so that a call that throws counts nothing.
   if (loss.scores) totals.add(loss);
 }
@@ -51,6 +61,7 @@ std::vector<int32_t> Replica::evaluate(const Examples& examples, RunningTotals& 
 Predictions Replica::predict(const Examples& examples, RunningTotals& totals) {
   Tape tape(backend_, compute_, 0);
   const Loss loss = forward(tape, examples, 0);
+  if (const auto& sharding = parameters().sharding()) sharding->end_pass();
   if (loss.scores) totals.add(loss);
   if (loss.values) return {.values = to_host<float>(backend_, loss.values)};
   if (!loss.predictions) return {};
@@ -61,12 +72,18 @@ Predictions Replica::predict(const Examples& examples, RunningTotals& totals) {
 }
 
 std::unique_ptr<Decoder> Replica::start_decoding(const TokenSequences& inputs) {
+  require(!parameters().sharding(),
+          "a fully sharded model cannot decode. Load its checkpoint into an unsharded Replica.");
   const TextExamples examples{std::vector<int64_t>(inputs.offsets.size() - 1), inputs};
   const auto batch = std::get<TextBatch>(loader_.load(examples, 0));
   return model_->start_decoding(Tape(backend_, compute_, 0), batch.inputs, inputs.offsets);
 }
 
 Loss Replica::forward(Tape& tape, const Examples& examples, int64_t step) {
+  if (const auto& sharding = parameters().sharding()) {
+    sharding->begin_pass(tape.training());
+    tape.set_observer(sharding.get());
+  }
   if (std::visit([](const auto& kind) { return kind.ids.empty(); }, examples)) return {};
   const ProfilerRange range(backend_, "forward");
   const Batch batch = loader_.load(examples, step);

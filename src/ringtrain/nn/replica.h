@@ -25,7 +25,8 @@ struct Predictions {
   std::vector<float> values;     ///< [example, output]: regression values, or labels' probabilities
 };
 
-/// A model on one device. It knows nothing of other ranks.
+/// A model on one device. It knows nothing of other ranks. But if its parameters are fully sharded,
+/// every rank must make the same calls, if need be without examples.
 class Replica {
  public:
   /// Allocates the model's parameters and gives them their initial values.

@@ -63,19 +63,35 @@ Dropout Tape::dropout(float rate, const Tensor& row_keys) {
   return {.rate = rate, .site = dropout_sites_++, .row_keys = row_keys};
 }
 
-void Tape::record(std::vector<Parameter*> uses, std::function<void(Backend&)> step) {
-  if (!training()) return;
-  std::erase_if(uses, needs_no_gradient);
+void Tape::note_use(const Parameter& parameter, bool in_fp32) const {
+  if (observer_ != nullptr) observer_->use(parameter, block_, in_fp32);
+}
+
+void Tape::note_uses(const std::vector<Parameter*>& uses) const {
+  for (const Parameter* parameter : uses) {
+    if (parameter != nullptr) note_use(*parameter);
+  }
+}
+
+void Tape::add_entry(std::vector<Parameter*> uses, std::function<void(Backend&)> step) {
   for (Parameter* parameter : uses) ++parameter->pending_uses;
   entries_.push_back({std::move(uses), std::move(step)});
 }
 
+void Tape::record(std::vector<Parameter*> uses, std::function<void(Backend&)> step) {
+  note_uses(uses);
+  if (!training()) return;
+  std::erase_if(uses, needs_no_gradient);
+  add_entry(std::move(uses), std::move(step));
+}
+
 void Tape::record(const Variable& output, std::initializer_list<Gradient> inputs,
                   std::vector<Parameter*> uses, std::function<void(Backend&, Tensor)> step) {
+  note_uses(uses);
   if (!training()) return;
   std::erase_if(uses, needs_no_gradient);
   if (uses.empty() && std::ranges::none_of(inputs, &Gradient::is_wanted)) return;
-  record(uses, [uses, gradient = output.gradient, step = std::move(step)](Backend& backend) {
+  add_entry(uses, [uses, gradient = output.gradient, step = std::move(step)](Backend& backend) {
     if (!gradient.is_zero()) return step(backend, gradient.take_to_read(backend));
     // Zeros would do as well, unless the unused branch has an infinity to multiply them by.
     for (Parameter* parameter : uses) parameter->add_zero_gradient(backend);
@@ -83,6 +99,18 @@ void Tape::record(const Variable& output, std::initializer_list<Gradient> inputs
 }
 
 std::vector<Variable> Tape::block(const std::function<std::vector<Variable>(Tape&)>& body) {
+  if (observer_ == nullptr || block_ != outside_blocks) return run_or_keep(body);
+  block_ = blocks_begun_++;
+  observer_->begin_forward(block_);
+  std::vector<Variable> outputs = run_or_keep(body);
+  const int index = std::exchange(block_, outside_blocks);
+  if (training()) {
+    add_entry({}, [observer = observer_, index](Backend&) { observer->begin_backward(index); });
+  }
+  return outputs;
+}
+
+std::vector<Variable> Tape::run_or_keep(const std::function<std::vector<Variable>(Tape&)>& body) {
   if (!recomputes_) return body(*this);
   const size_t first_entry = entries_.size();
   const uint32_t first_site = dropout_sites_;
@@ -95,8 +123,9 @@ std::vector<Variable> Tape::block(const std::function<std::vector<Variable>(Tape
   }
   std::vector<Gradient> gradients;
   std::ranges::transform(outputs, std::back_inserter(gradients), &Variable::gradient);
-  block.replay = [body, first_site, gradients](Tape& tape) {
+  block.replay = [body, first_site, gradients, outermost = block_](Tape& tape) {
     tape.dropout_sites_ = first_site;
+    tape.block_ = outermost;
     const std::vector<Variable> again = body(tape);
     for (size_t index = 0; index < gradients.size(); ++index) {
       const Gradient& gathered = gradients[index];

@@ -82,7 +82,12 @@ class Tape {
               std::vector<Parameter*> uses,
               std::function<void(Backend&, Tensor output_gradient)> step);
 
+  /// For an op that takes a parameter which it does not pass to record(), or that takes a matrix's
+  /// `weight` only in fp32. Full sharding must know of both.
+  void note_use(const Parameter& parameter, bool in_fp32 = false) const;
+
   /// Runs one of a model's repeated blocks. `body` returns every activation that later ops use.
+  /// Full sharding gathers the matrices that only this block uses just ahead of it.
   /// With recomputation the tape keeps only `body`, and runs it again in the backward pass. So it
   /// must capture its inputs by value, and must not contain the loss.
   std::vector<Variable> block(const std::function<std::vector<Variable>(Tape&)>& body);
@@ -90,6 +95,8 @@ class Tape {
   void recompute_blocks() { recomputes_ = training(); }
   bool recomputes_blocks() const { return recomputes_; }
   int64_t blocks_to_recompute() const;
+  /// Null for none.
+  void set_observer(BlockObserver* observer) { observer_ = observer; }
 
   /// Frees activations as it goes. `after_op` can start on the gradients that have become ready.
   void backward(const std::function<void()>& after_op);
@@ -101,12 +108,19 @@ class Tape {
     std::function<void(Tape&)> replay;  ///< In place of a step: records a block's entries again
   };
 
+  std::vector<Variable> run_or_keep(const std::function<std::vector<Variable>(Tape&)>& body);
+  void note_uses(const std::vector<Parameter*>& uses) const;
+  void add_entry(std::vector<Parameter*> uses, std::function<void(Backend&)> step);
+
   Backend& backend_;
   DType compute_;
   float loss_scale_;
   bool recomputes_ = false;
   uint32_t dropout_sites_ = 0;
   std::vector<Entry> entries_;
+  BlockObserver* observer_ = nullptr;
+  int blocks_begun_ = 0;
+  int block_ = outside_blocks;
 };
 
 }  // namespace ringtrain

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -8,10 +9,18 @@
 
 namespace ringtrain {
 
-enum class Strategy : uint8_t { mirrored, sharded };
+enum class Strategy : uint8_t { mirrored, sharded, fully_sharded, hybrid_sharded };
 
+/// In the enum's order, as flags and files spell them.
+inline constexpr std::array strategy_names{"mirrored", "sharded", "fully_sharded",
+                                           "hybrid_sharded"};
 inline std::string name_of(Strategy strategy) {
-  return strategy == Strategy::sharded ? "sharded" : "mirrored";
+  return strategy_names[static_cast<size_t>(strategy)];
+}
+
+/// Whether a rank keeps only a shard of the weights and gradients (ZeRO-3).
+inline bool shards_weights(Strategy strategy) {
+  return strategy == Strategy::fully_sharded || strategy == Strategy::hybrid_sharded;
 }
 
 /// Whether a GPU's gradients are summed in host memory, and not by NCCL.
@@ -32,6 +41,8 @@ struct DeviceSettings {
   std::optional<DType> compression;  ///< The type in which gradients are sent, if not fp32
 
   bool recompute = false;  ///< See Replica::recompute_blocks()
+  /// For `hybrid_sharded`: how many consecutive ranks share one copy, if not those of a node.
+  std::optional<int64_t> shard_group_size{};
 
   std::string compression_name() const {
     return compression ? concat(name_of(*compression)) : "none";

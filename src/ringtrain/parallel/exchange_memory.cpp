@@ -1,6 +1,7 @@
 #include "ringtrain/parallel/exchange_memory.h"
 
 #include "ringtrain/core/log.h"
+#include "ringtrain/parallel/full_sharding.h"
 
 namespace ringtrain {
 
@@ -31,6 +32,8 @@ Tensor allocate_for_exchange(Backend& backend, Communicator& communicator,
 
 FlatMemory training_memory(Backend& backend, Communicator& communicator,
                            const DeviceSettings& settings) {
+  require(!shards_weights(settings.strategy), name_of(settings.strategy),
+          " needs the problem's features as the last argument of training_memory().");
   const bool sharded = settings.strategy == Strategy::sharded;
   const auto allocate = [=, &backend, &communicator](FlatMemory::Role role, DType dtype,
                                                      int64_t elements) {
@@ -52,6 +55,12 @@ FlatMemory training_memory(Backend& backend, Communicator& communicator,
     return zeros(backend, dtype, {elements});
   };
   return {.parts = sharded ? communicator.size() : 1, .allocate = allocate};
+}
+
+FlatMemory training_memory(Backend& backend, Communicator& communicator,
+                           const DeviceSettings& settings, const Features& features) {
+  if (!shards_weights(settings.strategy)) return training_memory(backend, communicator, settings);
+  return {.sharding = std::make_shared<FullSharding>(backend, communicator, settings, features)};
 }
 
 }  // namespace ringtrain

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ringtrain/comm/communicator.h"
+#include "ringtrain/nn/examples.h"
 #include "ringtrain/nn/parameters.h"
 #include "ringtrain/parallel/device_settings.h"
 
@@ -20,5 +21,8 @@ Tensor allocate_for_exchange(Backend& backend, Communicator& communicator,
 /// The memory for the Replica of a DistributedOptimizer that has these settings.
 FlatMemory training_memory(Backend& backend, Communicator& communicator,
                            const DeviceSettings& settings);
+/// The same for any strategy. Full sharding needs the features, to find the model's blocks.
+FlatMemory training_memory(Backend& backend, Communicator& communicator,
+                           const DeviceSettings& settings, const Features& features);
 
 }  // namespace ringtrain

@@ -16,6 +16,7 @@ Facts facts_of(const DeviceSettings& settings) {
           {"--allow_tf32", settings.allow_tf32 ? "true" : "false"},
           {"--allreduce", name_of(settings.allreduce)},
           {"--strategy", name_of(settings.strategy)},
+          {"--shard_group_size", concat(settings.shard_group_size.value_or(0))},
           {"--gradient_compression", settings.compression_name()},
           {"--fusion_threshold", threshold ? concat(*threshold) : "none"}};
 }

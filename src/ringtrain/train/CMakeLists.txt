@@ -1,7 +1,7 @@
 target_sources(ringtrain PRIVATE
   early_stopping.cpp evaluation.cpp metrics.cpp prediction_counts.cpp r_squared.cpp stop_vote.cpp
   straggler_watch.cpp trainer.cpp training_loop.cpp training_run.cpp
-  output/folder_claim.cpp output/hypertune.cpp output/metrics_log.cpp
+  output/checkpoint_saver.cpp output/folder_claim.cpp output/hypertune.cpp output/metrics_log.cpp
   output/output_folder.cpp output/progress.cpp output/run_record.cpp
-  setup/experiment.cpp setup/initial_weights.cpp setup/memory_check.cpp
-  setup/run_hparams.cpp)
+  setup/dry_backend.cpp setup/experiment.cpp setup/initial_weights.cpp setup/memory_check.cpp
+  setup/memory_estimate.cpp setup/run_hparams.cpp)

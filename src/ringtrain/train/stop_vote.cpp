@@ -36,17 +36,12 @@ void StopVote::close() {
   }
 }
 
-void StopVote::note_save(double seconds) {
-  longest_save_ = std::max(longest_save_, seconds);
-  since_save_.restart();
-}
-
 std::string_view StopVote::own_reason() const {
   if (const auto signal = signals_.received()) return *signal;
   if (!time_granted_) return {};
   // There must be time for one more step and for the save, even if both are slower than before.
   const double reserve =
-      std::clamp(*time_granted_ / 10, 0.0, 60.0) + 3 * longest_step_ + 2 * longest_save_;
+      std::clamp(*time_granted_ / 10, 0.0, 60.0) + 3 * longest_step_ + 2 * save_seconds_;
   return since_start_.seconds() + reserve >= *time_granted_ ? reasons.back() : "";
 }
 

@@ -25,9 +25,9 @@ class StopVote {
 
   /// This rank's own vote, for checks during long work between two votes.
   bool wants_to_stop() const { return !own_reason().empty(); }
-  /// Restarts the save interval, and records how long a save takes, to stop in time before the job
-  /// ends.
-  void note_save(double seconds);
+  void restart_save_interval() { since_save_.restart(); }
+  /// How long the saves take that a stop must wait for, to stop in time before the job ends.
+  void expect_saves_of(double seconds) { save_seconds_ = seconds; }
 
  private:
   std::string_view own_reason() const;
@@ -40,7 +40,7 @@ class StopVote {
   Stopwatch since_save_;
   Stopwatch since_open_;
   double longest_step_ = 0;
-  double longest_save_ = 0;
+  double save_seconds_ = 0;
   /// A count for each signal, then one for the time limit, and one for saving.
   std::array<int64_t, stop_signals.size() + 2> votes_{};
   Communicator::Ticket ticket_ = 0;

@@ -3,13 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ringtrain/checkpoint/checkpoint.h"
 #include "ringtrain/device/data_sheets.h"
-#include "ringtrain/device/transfer.h"
-#include "ringtrain/io/checksum.h"
-#include "ringtrain/job/launcher.h"
-#include "ringtrain/parallel/state_collector.h"
 #include "ringtrain/train/evaluation.h"
+#include "ringtrain/train/output/checkpoint_saver.h"
 #include "ringtrain/train/output/progress.h"
 #include "ringtrain/train/stop_vote.h"
 #include "ringtrain/train/straggler_watch.h"
@@ -37,6 +33,7 @@ class Loop : private PreparedRun {
         log_(log),
         vote_(communicator, signals, settings.save_checkpoints_secs),
         stragglers_(replica.backend(), communicator, log),
+        saver_(replica, trainer.optimizer().state(), experiment.dataset.vocabulary, folder, communicator, log),
         display_(log, unit(), share_done()),
         stopped_early_(folder.has_evaluated(step()) &&
                        folder.has_stopped_improving(settings.early_stopping, std::nullopt)) {}
@@ -56,7 +53,12 @@ class Loop : private PreparedRun {
       if (stopping()) break;
       take_step();
       if (finished() || every(settings.log_step_count_steps)) report();
-      if (finished() || stopping() || scheduled_save_is_due()) save();
+      if (finished() || stopping()) {
+        save();
+      } else if (scheduled_save_is_due()) {
+        save_and_go_on();
+      }
+      advance_save();
     }
     save();
     folder.mark_stopped(vote_.stop_reason());
@@ -125,7 +127,8 @@ class Loop : private PreparedRun {
     return guard;
   }
 
-  [[noreturn]] void diverged(const std::string& what) const {
+  [[noreturn]] void diverged(const std::string& what) {
+    saver_.finish();
     throw SharedError(concat("training has diverged: at step ", grouped(step()), ' ', what,
                              " not finite.\n", divergence_fix, '\n', folder.advice()),
                       exit_failed);
@@ -176,47 +179,30 @@ class Loop : private PreparedRun {
            check_gradients().skipped_in_a_row == 0;
   }
 
+  /// Returns when this step's checkpoint is on disk.
   void save() {
-    if (state_.step == step()) return;
     const ProfilerRange range(replica.backend(), "checkpoint");
-    const Stopwatch watch;
+    state_.step == step() ? saver_.finish() : saver_.save(state_at_this_step());
+    vote_.restart_save_interval();
+  }
+
+  void save_and_go_on() {
+    if (!settings.background_saves) return save();
+    const ProfilerRange range(replica.backend(), "checkpoint");
+    saver_.save_in_background(state_at_this_step());
+    vote_.restart_save_interval();
+  }
+
+  void advance_save() {
+    saver_.advance();
+    vote_.expect_saves_of(saver_.expected_seconds());
+  }
+
+  const RunState& state_at_this_step() {
     state_.unreported += trainer.take_totals();
     state_.step = step();
     state_.position = trainer.position();
-    compare_replicas();
-    const OptimizerState& held = trainer.optimizer().state();
-    StateCollector collector(replica.parameters(), held, communicator_);
-    const auto write = [&](const Path& path) {
-      write_checkpoint(path, state_, experiment.dataset.vocabulary, replica,
-                       {held.names(), [&] { return collector.next(); }},
-                       [&] { communicator_.keep_alive(); });
-    };
-    const double waited = folder.save(step(), write, [&] { collector.finish(); });
-    folder.prune();
-    vote_.note_save(watch.seconds() - waited);
-  }
-
-  // Replicas are bit-identical by design, so a difference means faulty memory or a faulty network.
-  void compare_replicas() {
-    if (communicator_.size() == 1) return;
-    Checksum sum;
-    for (const Parameter& parameter : replica.parameters().all()) {
-      const std::vector<float> values = to_host<float>(replica.backend(), parameter.weight);
-      sum.add(values.data(), values.size() * sizeof(float));
-    }
-    const auto sums = communicator_.allgather(sum.text(), concat("comparing step ", step()));
-    const auto other =
-        std::ranges::find_if(sums, [&](const auto& text) { return text != sums[0]; });
-    if (other == sums.end()) return;
-    const auto rank = static_cast<int>(other - sums.begin());
-    const auto& hosts = communicator_.hosts();
-    throw SharedError(
-        concat(
-            describe_rank(0, hosts[0]), " and ", describe_rank(rank, hosts[rank]),
-            " have different weights at step ", grouped(step()), ", so nothing was saved.\n",
-            "Their processors may differ, or one may be faulty: run 'ringtrain doctor' on both.\n",
-            folder.advice()),
-        exit_failed);
+    return state_;
   }
 
   std::optional<Measurement> evaluate_dev_set() {
@@ -224,7 +210,9 @@ class Loop : private PreparedRun {
     const auto measure = [&] {
       // A run ends with the whole dev set.
       const EvaluationPlan plan{batching, finished() ? std::nullopt : settings.eval_steps,
-                                [&] { return stopping() || vote_.wants_to_stop(); }};
+                                [&] {
+        advance_save();
+        return stopping() || vote_.wants_to_stop(); }};
       auto found = evaluate(replica, *experiment.dataset.dev, state_.features, plan, communicator_);
       if (found) found->step = step();
       return found;
@@ -253,11 +241,12 @@ class Loop : private PreparedRun {
     return result;
   }
 
-  RunState& state_;  ///< Its step and position are those of the last checkpoint.
+  RunState& state_;  ///< Its step and position are those of the last save.
   Communicator& communicator_;
   Log& log_;
   StopVote vote_;
   StragglerWatch stragglers_;
+  CheckpointSaver saver_;
   ProgressDisplay display_;
   bool stopped_early_;
   bool is_first_step_ = true;

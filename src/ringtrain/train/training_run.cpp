@@ -13,7 +13,6 @@
 #include "ringtrain/train/output/run_record.h"
 #include "ringtrain/train/setup/experiment.h"
 #include "ringtrain/train/setup/initial_weights.h"
-#include "ringtrain/train/setup/memory_check.h"
 #include "ringtrain/train/training_loop.h"
 
 namespace ringtrain {
@@ -38,7 +37,8 @@ Facts facts_of(const TrainSettings& settings, const HParams& hparams) {
               {"--eval_steps", or_none(settings.eval_steps)},
               {"--eval_early_stopping_steps", or_none(settings.early_stopping.steps)},
               {"--log_step_count_steps", concat(settings.log_step_count_steps)},
-              {"--save_checkpoints_steps", concat(settings.save_checkpoints_steps)}};
+              {"--save_checkpoints_steps", concat(settings.save_checkpoints_steps)},
+              {"--background_saves", concat(settings.background_saves)}};
   facts.merge(ringtrain::facts_of(settings.device));
   for (const auto& [name, value] : hparams.values()) facts[name] = to_string(value);
   return facts;
@@ -86,13 +86,16 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
                         [&] { experiment.emplace(settings, communicator.size(), log); });
   RunState& state = experiment->state;
   refuse_disagreement(communicator, {{"the data set", state.data_fingerprint}});
-  const OptimizerSettings optimizer(state.hparams);
+  const OptimizerSettings optimizer(state.hparams);  // Reads its hyperparameters.
   report_unread_hparams(state.hparams, log);
 
   OpenDevice device = open_device(settings.device, communicator, log, experiment->model.get());
   communicator.together("sizing the model", [&] {
-    refuse_oversized_model(experiment->model->parameters(), optimizer, state.precision,
-                           device.backend->info(), settings.device, communicator);
+    const DeviceInfo& info = device.backend->info();
+    MemoryCheck(settings, {state.hparams, state.features},
+                {communicator.size(), communicator.local_size(), !info.host_memory},
+                memory_limit_here(info, communicator.local_size()))
+        .refuse_oversized_state();
   });
 
   OutputFolder folder(settings, communicator, log);
@@ -112,7 +115,7 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
   const Batching batching =
       Batching::from(state.hparams, communicator.size(), state.global_batch_size);
   Replica replica(*device.backend, std::move(experiment->model), state.precision, state.seed,
-                  training_memory(*device.backend, communicator, settings.device));
+                  training_memory(*device.backend, communicator, settings.device, state.features));
   Trainer trainer(replica, communicator, *experiment->dataset.train,
                   {batching, static_cast<uint64_t>(state.seed), state.step, state.position},
                   OptimizerSettings(state.hparams), settings.device);
@@ -143,19 +146,25 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
   }
 }
 
-void check_training(const TrainSettings& settings) {
+RunOutline check_training(const TrainSettings& settings) {
   const HParams hparams = resolve_hparams(settings);
   Log silent(false);
   if (must_generate_data(settings)) {
     check_raw_files(settings.problem, settings.data);
-    const auto model = models().at(settings.model).make(hparams, stand_in_features(settings));
-    return check_initial_weights(settings, model->parameters());
+    const Features features = stand_in_features(settings);
+    const auto model = models().at(settings.model).make(hparams, features);
+    check_initial_weights(settings, model->parameters());
+    return {.hparams = hparams, .features = features, .features_are_guessed = true};
   }
   Experiment experiment(settings, 1, silent);
+  RunOutline outline{experiment.state.hparams, experiment.state.features};
   if (const auto newest = newest_valid_checkpoint(settings.output_dir, silent, [] {})) {
-    return experiment.resume_from(newest->state, settings, silent);
+    experiment.resume_from(newest->state, settings, silent);
+    outline.global_batch_size = newest->state.global_batch_size;
+  } else {
+    check_initial_weights(settings, experiment.model->parameters());
   }
-  check_initial_weights(settings, experiment.model->parameters());
+  return outline;
 }
 
 }  // namespace ringtrain

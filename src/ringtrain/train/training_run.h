@@ -3,7 +3,7 @@
 #include "ringtrain/comm/communicator.h"
 #include "ringtrain/job/stop_signals.h"
 #include "ringtrain/train/metrics.h"
-#include "ringtrain/train/setup/settings.h"
+#include "ringtrain/train/setup/memory_check.h"
 
 namespace ringtrain {
 
@@ -14,6 +14,6 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
 
 /// Makes train()'s checks of the flags, the data and the run to resume, as far as a login node can.
 /// It writes nothing.
-void check_training(const TrainSettings& settings);
+RunOutline check_training(const TrainSettings& settings);
 
 }  // namespace ringtrain

@@ -70,8 +70,13 @@ Variable linear(Tape& tape, const Variable& input, Parameter& weight, Parameter*
 }
 
 bool are_stacked(const Parameter& upper, const Parameter& lower) {
-  return !upper.is_frozen && !lower.is_frozen && upper.shape.columns() == lower.shape.columns() &&
-         upper.offset + upper.shape.elements() == lower.offset;
+  const auto follows = [&](const Tensor Parameter::* tensor) {
+    const Tensor& first = upper.*tensor;
+    const auto bytes = upper.shape.elements() * size_of(first.dtype());
+    return first && static_cast<std::byte*>(first.raw()) + bytes == (lower.*tensor).raw();
+  };
+  return upper.shape.columns() == lower.shape.columns() && follows(&Parameter::compute_weight) &&
+         follows(&Parameter::gradient);
 }
 
 Variable stacked_linear(Tape& tape, const Variable& input, Parameter& upper, Parameter& lower) {

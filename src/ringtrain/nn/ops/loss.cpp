@@ -94,6 +94,7 @@ Loss softmax_cross_entropy(Tape& tape, Variable logits, const Tensor& labels, fl
 Loss linear_cross_entropy(Tape& tape, const Variable& input, Parameter& weight,
                           const Tensor& labels, float smoothing) {
   require_labels("linear_cross_entropy", labels);
+  tape.note_use(weight);
   const Variable hidden = detail::input_for(tape, input, weight);
   require(labels.rows() == hidden.value.rows(), "there are ", labels.rows(),
           " labels for an input of ", hidden.value.shape());

@@ -77,6 +77,7 @@ NormedSum join_and_normalize(Tape& tape, const Variable& residual, const Variabl
 
 Variable embedding(Tape& tape, const PackedText& text, Parameter& table, const Tensor& timing,
                    float scale, const Dropout& dropout) {
+  tape.note_use(table, /*in_fp32=*/true);
   return look_up(tape, {text.ids, text.positions, table.weight, timing, scale, dropout}, table,
                  nullptr);
 }
@@ -87,6 +88,7 @@ Variable embedding(Tape& tape, const PackedText& text, Parameter& table) {
 
 Variable embedding_with_positions(Tape& tape, const PackedText& text, Parameter& table,
                                   Parameter& positions, const Dropout& dropout) {
+  tape.note_use(positions, /*in_fp32=*/true);
   return look_up(tape,
                  {text.ids, text.positions, table.compute_weight, positions.weight, 1, dropout},
                  table, &positions);

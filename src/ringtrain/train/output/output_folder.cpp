@@ -126,6 +126,21 @@ double OutputFolder::save(int64_t step, const std::function<void(const Path&)>& 
   return lost;
 }
 
+void OutputFolder::begin_save(int64_t step, const std::function<void(const Path&)>& start) {
+  const auto sync_and_start = [&] {
+    flush_metrics();
+    metrics_->sync();
+    start(checkpoint_path(path_, step));
+  };
+  retry_failed_writes(concat("saving step ", step), sync_and_start, [] {});
+}
+
+void OutputFolder::end_save(int64_t step) {
+  write_on_first_rank(concat("saving step ", step), [&] { flush_metrics(); });
+  since_save_.restart();
+  advise_resuming_from(step);
+}
+
 double OutputFolder::retry_failed_writes(const std::string& label,
                                          const std::function<void()>& write,
                                          const std::function<void()>& assist) {

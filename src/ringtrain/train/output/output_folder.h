@@ -39,6 +39,9 @@ class OutputFolder {
   /// were lost in that way.
   double save(int64_t step, const std::function<void(const Path&)>& write,
               const std::function<void()>& assist);
+  /// The two ends of a save that is written in the background. `start` runs on rank 0.
+  void begin_save(int64_t step, const std::function<void(const Path&)>& start);
+  void end_save(int64_t step);
   void prune();
   /// For a file that checkpoints depend on. `write` is given the folder, and is retried as in
   /// save().

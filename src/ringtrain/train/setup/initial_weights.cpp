@@ -72,7 +72,7 @@ void InitialWeights::save_frozen(const Replica& replica, OutputFolder& folder,
   if (replica.parameters().frozen().empty()) return;
   folder.write_once("saving the frozen weights", [&](const Path& path) {
     state.frozen_fingerprint =
-        FrozenWeights::write(path, source_.get(), replica, [&] { communicator_.keep_alive(); });
+        FrozenWeights::write(path, source_.get(), replica.parameters(), state.seed, [&] { communicator_.keep_alive(); });
   });
 }
 

@@ -92,7 +92,7 @@ HParams resolve_hparams(const TrainSettings& settings, Log& log) {
   const HParams trial = hparams;
   const OptimizerSettings optimizer(trial);
   if (optimizer.kind == OptimizerSettings::Kind::adafactor &&
-      settings.device.strategy == Strategy::sharded) {
+      settings.device.strategy != Strategy::mirrored) {
     refuse(
         "Adafactor needs whole matrices, and has almost no state to shard. Use "
         "--strategy=mirrored.");

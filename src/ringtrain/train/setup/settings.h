@@ -42,6 +42,8 @@ struct TrainSettings {
   double save_checkpoints_secs = 1800;
   int64_t keep_checkpoint_max = 20;
   std::optional<int64_t> save_retry_secs;
+  bool background_saves = true;
+  bool dry_run = false;
 };
 
 struct EvalSettings {
