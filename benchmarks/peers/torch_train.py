@@ -1,4 +1,4 @@
-"""Time one workload under PyTorch DDP or Horovod. Start it with mpirun; prints one JSON line."""
+"""Time one workload under DDP, FSDP2 or Horovod. Start it with mpirun; prints one JSON line."""
 
 from __future__ import annotations
 
@@ -20,17 +20,36 @@ from torch_workloads import NAMES, Batch, Workload, build
 EXIT_NO_CUDA = 77
 
 
+def join_ranks(device: torch.device, rank: int, ranks: int) -> None:
+    address = f"tcp://127.0.0.1:{os.environ.get('MASTER_PORT', '29517')}"
+    backend = "nccl" if device.type == "cuda" else "gloo"
+    os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+    dist.init_process_group(backend, address, rank=rank, world_size=ranks)
+
+
 def under_ddp(
     model: nn.Module, device: torch.device, rank: int, ranks: int
 ) -> tuple[nn.Module, torch.optim.Optimizer]:
     if ranks > 1:
-        address = f"tcp://127.0.0.1:{os.environ.get('MASTER_PORT', '29517')}"
-        backend = "nccl" if device.type == "cuda" else "gloo"
-        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
-        dist.init_process_group(backend, address, rank=rank, world_size=ranks)
+        join_ranks(device, rank, ranks)
         model = nn.parallel.DistributedDataParallel(
             model, gradient_as_bucket_view=True, broadcast_buffers=False
         )
+    return model, torch.optim.Adam(model.parameters(), 1e-4, fused=True)
+
+
+def under_fsdp2(
+    model: nn.Module, device: torch.device, rank: int, ranks: int, bf16: bool
+) -> tuple[nn.Module, torch.optim.Optimizer]:
+    """Each repeated layer is a unit, as PyTorch's tutorial has it and as in ringtrain."""
+    from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
+
+    join_ranks(device, rank, ranks)
+    mesh = dist.init_device_mesh(device.type, (ranks,))
+    policy = MixedPrecisionPolicy(torch.bfloat16 if bf16 else None, reduce_dtype=torch.float32)
+    stacks = [module for module in model.modules() if isinstance(module, nn.ModuleList)]
+    for unit in (*itertools.chain(*stacks), model):
+        fully_shard(unit, mesh=mesh, mp_policy=policy)
     return model, torch.optim.Adam(model.parameters(), 1e-4, fused=True)
 
 
@@ -52,12 +71,16 @@ class Trainer:
         rank: int,
         ranks: int,
     ) -> None:
+        self.bf16 = args.precision == "bf16"
         if args.engine == "ddp":
             self.forward, self.optimizer = under_ddp(workload.model, device, rank, ranks)
+        elif args.engine == "fsdp2":
+            self.forward, self.optimizer = under_fsdp2(
+                workload.model, device, rank, ranks, self.bf16
+            )
         else:
             self.forward, self.optimizer = under_horovod(workload.model)
         self.device = device
-        self.bf16 = args.precision == "bf16"
         self.cuda_graphs = args.cuda_graphs
         if args.compile or args.cuda_graphs:
             mode = "reduce-overhead" if args.cuda_graphs else None
@@ -115,10 +138,11 @@ def gpu_figures(device: torch.device, cuda_graphs: bool) -> dict[str, int]:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=NAMES)
-    parser.add_argument("--engine", choices=["ddp", "horovod"], default="ddp")
+    parser.add_argument("--engine", choices=["ddp", "fsdp2", "horovod"], default="ddp")
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--recompute", action="store_true", help="for the language models")
     parser.add_argument("--cuda-graphs", action="store_true", help="compile with CUDA graphs")
     parser.add_argument("--tokens", type=int, default=4096, help="per step of ragged text")
     parser.add_argument("--small", action="store_true", help="a tiny transformer, for tests")
@@ -155,6 +179,8 @@ def main() -> None:
     torch.backends.cudnn.benchmark = True
 
     workload = build(args.workload, device, args.tokens, args.small)
+    if args.recompute:
+        workload.model.model.gradient_checkpointing_enable({"use_reentrant": False})
     trainer = Trainer(workload, args, device, rank, ranks)
     warmup_seconds, _ = trainer.train(workload.warmup_batches(args.warmup))
     seconds, items = time_steps(trainer, workload, args.steps, args.rounds, args.max_seconds)

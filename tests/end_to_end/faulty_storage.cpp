@@ -2,7 +2,7 @@
 //
 //   FAULT_FILE    part of the checkpoint's name
 //   FAULT_STAGE   first_write, later_write, sync, rename or renamed
-//   FAULT         kill, or full for a full disk
+//   FAULT         kill, full for a full disk, or slow to wait until the file FAULT_GATE exists
 //   LOCK_ERRNO    what locks fail with
 #include <dlfcn.h>
 #include <sys/file.h>
@@ -36,6 +36,10 @@ bool is_target(int descriptor) {
 bool goes_wrong(const char* stage) {
   if (setting("FAULT_STAGE") != stage) return false;
   if (setting("FAULT") == "kill") raise(SIGKILL);
+  if (setting("FAULT") == "slow") {
+    while (!std::filesystem::exists(setting("FAULT_GATE"))) usleep(1000);
+    return false;
+  }
   errno = ENOSPC;
   return true;
 }

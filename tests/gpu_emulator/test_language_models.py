@@ -22,24 +22,26 @@ def model(request, data):
 
 
 @pytest.mark.parametrize(
-    ("order", "precision", "lora_rank", "tolerance"),
+    ("order", "precision", "lora_rank", "strategy"),
     [
-        ("forward", "fp32", 0, 1e-5),
-        ("reverse", "fp32", 2, 1e-5),
-        ("reverse", "bf16", 0, 2**-7),
-        ("forward", "bf16", 2, 2**-7),
+        ("forward", "fp32", 0, "mirrored"),
+        ("reverse", "fp32", 2, "mirrored"),
+        ("reverse", "bf16", 0, "mirrored"),
+        ("forward", "bf16", 2, "mirrored"),
+        ("forward", "bf16", 0, "fully_sharded"),
+        ("reverse", "bf16", 2, "fully_sharded"),
     ],
 )
-def test_fine_tuning_follows_the_cpu(data, model, tmp_path, order, precision, lora_rank, tolerance):
+def test_fine_tuning_follows_the_cpu(data, model, tmp_path, order, precision, lora_rank, strategy):
+    tolerance = 1e-5 if precision == "fp32" else 2**-7
     flags, hparams = (
         ["--train_steps=4", f"--precision={precision}"],
         f"{HPARAMS},lora_rank={lora_rank}",
     )
     on_cpu, on_gpus = (fine_tuning(tmp_path / name, data, model) for name in ("cpu", "gpus"))
     on_cpu.train(*flags, hparams=hparams)
-    on_gpus.train(
-        *flags, "--device=cuda", "--recompute", hparams=hparams, ranks=2, env=emulator(order)
-    )
+    flags += ["--device=cuda", "--recompute", f"--strategy={strategy}"]
+    on_gpus.train(*flags, hparams=hparams, ranks=2, env=emulator(order))
     for split in "train", "eval":
         assert on_gpus.losses(split) == pytest.approx(
             on_cpu.losses(split), rel=tolerance, abs=tolerance

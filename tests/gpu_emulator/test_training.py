@@ -14,6 +14,8 @@ MODELS = ("mnist_cnn", "transformer")
 FP32 = 1e-5
 # Eight bits of precision, rounded at other places than on the CPU.
 BF16 = 2**-7
+FULLY = "--strategy=fully_sharded"
+DEEP = {"num_hidden_layers": 2}  # Four blocks, so that each place in the buffers is used twice
 
 
 def agree(run, expected, tolerance=FP32):
@@ -44,7 +46,33 @@ def test_sharded_gpus_match_one_cpu(train, on_cpu, allreduce, order):
 
 
 @pytest.mark.parametrize("order", ORDERS)
-@pytest.mark.parametrize("strategy", ["mirrored", "sharded"])
+@pytest.mark.parametrize(
+    ("ranks", "flags"),
+    [
+        (3, [FULLY]),
+        (2, [FULLY, "--allreduce=mpi", "--recompute"]),
+        (4, ["--strategy=hybrid_sharded", "--shard_group_size=2"]),
+    ],
+)
+def test_fully_sharded_gpus_match_one_cpu(train, on_cpu, ranks, flags, order):
+    flags = [*flags, "--save_checkpoints_steps=3"]
+    options = {"ranks": ranks, "env": emulator(order), "gradient_accumulation_steps": 2}
+    run = train(*flags, model="transformer", **DEEP, **options)
+    expected = on_cpu("transformer", "--save_checkpoints_steps=3", **DEEP)
+    agree(run, expected)
+    np.testing.assert_allclose(run.weights(3), expected.weights(3), rtol=0, atol=FP32)
+
+
+@pytest.mark.parametrize(("side", "order"), [("before", "reverse"), ("after", "forward")])
+def test_full_sharding_goes_wrong_without_the_waits_around_nccl(train, on_cpu, side, order):
+    env = emulator(order, faults=f"drop_waits_{side}_collectives")
+    run = train(FULLY, model="transformer", ranks=2, env=env, status=None, **DEEP)
+    right = on_cpu("transformer", "--save_checkpoints_steps=3", **DEEP).losses()["train", 4]
+    assert run.losses()["train", 4] != pytest.approx(right, rel=10 * FP32)
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("strategy", ["mirrored", "sharded", "fully_sharded"])
 def test_compressed_gradients_stay_close_to_the_cpu(train, on_cpu, strategy, order):
     flags = [f"--strategy={strategy}", "--gradient_compression=bf16"]
     agree(train(*flags, ranks=2, env=emulator(order)), on_cpu("mnist_cnn"), BF16)
@@ -134,10 +162,12 @@ def growth(train, *flags, **options):
     ]
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_a_steady_nccl_step_neither_synchronizes_nor_allocates(train, model):
+@pytest.mark.parametrize(
+    ("model", "flags"), [("mnist_cnn", []), ("transformer", []), ("transformer", [FULLY])]
+)
+def test_a_steady_nccl_step_neither_synchronizes_nor_allocates(train, model, flags):
     # A batch of a new shape may need new blocks, so here each is the whole training set.
-    for added in growth(train, "--allreduce=nccl", model=model, global_batch_size=1000):
+    for added in growth(train, "--allreduce=nccl", *flags, model=model, global_batch_size=1000):
         assert added["kernels"] > 5
         assert added["nccl_collectives"] > 5
         assert added["blocking_synchronizations"] == 0

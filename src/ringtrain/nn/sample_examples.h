@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 #include "ringtrain/nn/examples.h"
 
 namespace ringtrain {

@@ -101,6 +101,7 @@ void CheckpointSaver::exchange_progress() {
   } else {
     longest_seconds_ = std::max(longest_seconds_, seconds);
     folder_.end_save(state.step);
+    report(state.step, seconds, paused_seconds_);
     folder_.prune();
   }
   collector_.leave_snapshot();
@@ -120,8 +121,15 @@ void CheckpointSaver::write_now(const RunState& state) {
     collected = 0;
   };
   const double waited = folder_.save(state.step, write, collect_the_rest);
+  report(state.step, watch.seconds(), watch.seconds());
   folder_.prune();
   longest_seconds_ = std::max(longest_seconds_, watch.seconds() - waited);
+}
+
+void CheckpointSaver::report(int64_t step, double seconds, double paused) {
+  if (seconds < 1) return;
+  log_.info("saved step ", grouped(step), " in ", fixed(seconds, 2), " s, of which training paused for ",
+            fixed(paused, 2), " s");
 }
 
 bool CheckpointSaver::has_room_for_snapshot() {

@@ -35,6 +35,7 @@ class CheckpointSaver {
   size_t end_of_next_arrays();
   void exchange_progress();
   void write_now(const RunState& state);
+  void report(int64_t step, double seconds, double paused);
 
   const Replica& replica_;
   const std::string& vocabulary_;
