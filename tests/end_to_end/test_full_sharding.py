@@ -16,7 +16,7 @@ STEPS = ["--train_steps=6", "--log_step_count_steps=1", "--local_eval_frequency=
 MOMENTUM = "optimizer=momentum,clip_grad_norm=0.5,weight_decay=0.01,learning_rate_constant=0.05"
 MODELS = {
     "gpt2": "num_hidden_layers=3,attention_dropout=0.1,layer_prepostprocess_dropout=0.1",
-    "llama": "num_hidden_layers=4,qkv_bias=true,mlp_bias=true,tie_word_embeddings=false",
+    "llama": "num_hidden_layers=4,qkv_bias=true,tie_word_embeddings=false",
     "lora": "lora_rank=2,lora_dropout=0.1",
     "pretrained": "",
     "transformer": "num_hidden_layers=2",

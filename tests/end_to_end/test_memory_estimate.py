@@ -63,7 +63,7 @@ def test_a_dry_run_refuses_what_train_would(text):
 @pytest.mark.parametrize(
     ("job", "strategy"),
     [
-        ("--nodes=4 --worker_gpu=8 --gpu_memory=80G", "sharded"),
+        ("--nodes=16 --worker_gpu=8 --gpu_memory=80G", "sharded"),
         ("--nodes=4 --worker_gpu=8 --gpu_memory=40G", "hybrid_sharded"),
         ("--nodes=1 --worker_gpu=8 --gpu_memory=24G", "fully_sharded"),
         ("--nodes=4 --ranks_per_node=2 --mem=50G", "fully_sharded"),

@@ -1,7 +1,5 @@
 #include "ringtrain/bench/step_benchmark.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -10,19 +8,11 @@
 #include "ringtrain/core/statistics.h"
 #include "ringtrain/health/device_probes.h"
 #include "ringtrain/io/json.h"
+#include "ringtrain/job/memory_limit.h"
 #include "ringtrain/parallel/open_device.h"
 #include "ringtrain/parallel/timings.h"
 
 namespace ringtrain {
-namespace {
-
-double peak_rss_mib() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) / 1024;
-}
-
-}  // namespace
 
 StepBenchmark benchmark_step(const StepBenchmarkSettings& settings, Communicator& communicator) {
   communicator.together("finding the workload", [&] { workloads().at(settings.workload); });
@@ -38,7 +28,7 @@ StepBenchmark benchmark_step(const StepBenchmarkSettings& settings, Communicator
   const std::vector<double> seconds = largest(training.time_steps(settings.steps), communicator);
   constexpr double mebibyte = 1 << 20;
   const auto reserved = static_cast<double>(device.backend->memory_use().peak_reserved);
-  const std::vector<double> memory = largest({peak_rss_mib(), reserved / mebibyte}, communicator);
+  const std::vector<double> memory = largest({peak_resident_memory() / mebibyte, reserved / mebibyte}, communicator);
   const RankLayout layout{communicator.size(), communicator.local_size(),
                           !device.backend->info().host_memory};
   timeline.write(log);

@@ -38,12 +38,12 @@ double host_memory_limit() {
   return limit;
 }
 
-double resident_memory() { return bytes_in("/proc/self/status", "VmRSS:"); }
+double peak_resident_memory() { return bytes_in("/proc/self/status", "VmHWM:"); }
 
 // A control group's own count of its use includes the page cache, which the kernel would give up.
 double spare_host_memory(int processes) {
   return std::min(bytes_in("/proc/meminfo", "MemAvailable:"),
-                  host_memory_limit() - processes * resident_memory());
+                  host_memory_limit() - processes * bytes_in("/proc/self/status", "VmRSS:"));
 }
 
 }  // namespace ringtrain
