@@ -1,5 +1,5 @@
 ringtrain_add_gtest(comm_tests SOURCES collectives_test.cpp failures_test.cpp node_memory_test.cpp
-  LIBRARIES ringtrain)
+  large_job_test.cpp LIBRARIES ringtrain)
 
 add_executable(mpi_scenarios mpi_scenarios.cpp)
 target_link_libraries(mpi_scenarios PRIVATE ringtrain::comm ringtrain_test_support)

@@ -11,6 +11,7 @@ inline constexpr std::array all_algorithms{AllreduceAlgorithm::automatic,
                                            AllreduceAlgorithm::mpi,
                                            AllreduceAlgorithm::reduce_to_one,
                                            AllreduceAlgorithm::recursive_doubling,
+                                           AllreduceAlgorithm::halving_doubling,
                                            AllreduceAlgorithm::shared_memory};
 
 template <class Element>

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "comm/checked_sums.h"
+#include "ringtrain/comm/algorithms/choice.h"
 #include "ringtrain/comm/algorithms/schedule.h"
 #include "ringtrain/comm/transport/thread_transport.h"
 #include "ringtrain/comm/transport/transport.h"
@@ -52,7 +53,7 @@ TEST_P(OnRanks, RingIsExactBeyondABucket) {
 
 TEST_P(OnRanks, TheOtherAlgorithmsAreExact) {
   run_on_threads(GetParam(), [&](Communicator& communicator) {
-    for (const auto algorithm : {automatic, reduce_to_one, recursive_doubling}) {
+    for (const auto algorithm : {automatic, reduce_to_one, recursive_doubling, halving_doubling}) {
       for (const int64_t count : {0, 1, 1009, 1031}) {
         EXPECT_EQ(CheckedSum<float>(communicator, count, algorithm).wrong(), 0)
             << name_of(algorithm) << " of " << count;
@@ -69,6 +70,16 @@ TEST_P(OnRanks, AllgatherTakesUnequalAndEmptyTexts) {
     const auto texts = communicator.allgather(text_of(communicator.rank()), "texts");
     ASSERT_EQ(texts.size(), GetParam());
     for (int rank = 0; rank < GetParam(); ++rank) EXPECT_TRUE(texts[rank] == text_of(rank));
+  });
+}
+
+TEST_P(OnRanks, AllgatherOfShortBlocksIsExact) {
+  run_on_threads(GetParam(), [&](Communicator& communicator) {
+    std::vector<int32_t> expected(5 * GetParam());
+    std::iota(expected.begin(), expected.end(), 1);
+    const Blocks all =
+        communicator.allgather(std::span(expected).subspan(5 * communicator.rank(), 5));
+    EXPECT_TRUE(std::ranges::equal(all.all<int32_t>(), expected));
   });
 }
 
@@ -90,12 +101,20 @@ TEST(Allreduce, IsExactAroundSegmentsAndBeyondABucket) {
       // The last has more segments in a chunk than can be in flight at once.
       for (const int64_t count : {ranks * floats_per_segment, ranks * floats_per_segment + 1,
                                   ranks * floats_per_segment * 17 + 5}) {
-        for (const auto algorithm : {ring, reduce_to_one, recursive_doubling, automatic}) {
+        for (const auto algorithm :
+             {ring, reduce_to_one, recursive_doubling, halving_doubling, automatic}) {
           EXPECT_EQ(CheckedSum<float>(communicator, count, algorithm).wrong(), 0) << count;
         }
       }
     });
   }
+}
+
+TEST(Allreduce, HalvingDoublingIsExactBeyondTheWindow) {
+  run_on_threads(5, [](Communicator& communicator) {
+    const int64_t count = 2 * (max_segments_in_flight + 1) * floats_per_segment + 3;
+    EXPECT_EQ(CheckedSum<float>(communicator, count, halving_doubling).wrong(), 0);
+  });
 }
 
 TEST(Allreduce, SumsEveryTypeWithEveryAlgorithm) {
@@ -138,7 +157,8 @@ TEST(Allreduce, FinishesInOrderByPollingAlone) {
 }
 
 TEST(Allreduce, GivesTheSameBitsWhateverTheDelays) {
-  for (const auto algorithm : {ring, reduce_to_one, recursive_doubling, automatic}) {
+  for (const auto algorithm :
+       {ring, reduce_to_one, recursive_doubling, halving_doubling, automatic}) {
     std::mutex mutex;
     std::set<std::vector<std::vector<float>>> results;
     for (int run = 0; run < 10; ++run) {
@@ -166,6 +186,28 @@ TEST(Allreduce, AutomaticTakesTheRingForAllButShortMessages) {
   EXPECT_EQ(choose_by_messages(64 << 20, 512), ring);
   EXPECT_EQ(choose_by_messages(16, 8), recursive_doubling);
   EXPECT_EQ(choose_by_messages(16, 512), recursive_doubling);
+}
+
+TEST(Allreduce, AutomaticTakesHalvingDoublingWhereTheRingHasTooManyHops) {
+  EXPECT_EQ(choose_by_messages(128 << 10, 128), halving_doubling);
+  EXPECT_EQ(choose_by_messages(9 << 20, 128), halving_doubling);
+  EXPECT_EQ(choose_by_messages(512 << 10, 96), halving_doubling);
+  EXPECT_EQ(choose_by_messages(32 << 20, 1024), halving_doubling);
+  EXPECT_EQ(choose_by_messages(2 << 20, 96), ring);
+}
+
+TEST(Allgather, TakesTheRingOnlyForLargeBlocks) {
+  EXPECT_TRUE(prefers_bruck(1024 * 100, 1024));
+  EXPECT_FALSE(prefers_bruck(1024 * segment_bytes, 1024));
+}
+
+TEST(Schedule, HalvingDoublingSendsAsLittleAsTheRingInLogarithmicRounds) {
+  MessageSchedule schedule;
+  plan_halving_doubling(schedule, {5, 1024}, 1024, 4);
+  EXPECT_EQ(schedule.sends.size(), 20);
+  int64_t bytes = 0;
+  for (const auto& send : schedule.sends) bytes += send.extent.bytes;
+  EXPECT_EQ(bytes, 2 * 1023 * 4);
 }
 
 TEST(Schedule, RecursiveDoublingTakesLogarithmicRounds) {

@@ -80,7 +80,16 @@ def test_flags_that_do_not_suit_the_job_are_refused(words, cure):
 
 
 @pytest.mark.parametrize(
-    "allreduce", ["auto", "ring", "mpi", "reduce_to_one", "recursive_doubling", "shared_memory"]
+    "allreduce",
+    [
+        "auto",
+        "ring",
+        "mpi",
+        "reduce_to_one",
+        "recursive_doubling",
+        "halving_doubling",
+        "shared_memory",
+    ],
 )
 def test_bench_allreduce_checks_every_size(allreduce):
     flags = ["-b", "4", "-e", "1M", "-f", "8", "-n", "2", f"--allreduce={allreduce}", "--json"]

@@ -1,7 +1,8 @@
 target_sources(ringtrain_comm PRIVATE
   agreement.cpp buffer_collectives.cpp communicator.cpp dispatcher.cpp gpu_link.cpp
-  horovod_settings.cpp pending.cpp point_to_point.cpp run.cpp world.cpp
-  algorithms/allreduce_algorithm.cpp algorithms/channel.cpp algorithms/handshake.cpp
+  horovod_settings.cpp pending.cpp point_to_point.cpp run.cpp texts.cpp world.cpp
+  algorithms/allreduce_algorithm.cpp algorithms/channel.cpp algorithms/choice.cpp
+  algorithms/halving_doubling.cpp algorithms/handshake.cpp
   algorithms/node_memory.cpp algorithms/node_stage.cpp algorithms/plan.cpp algorithms/ring.cpp
   algorithms/schedule.cpp algorithms/signature.cpp algorithms/sum.cpp
   transport/mpi_transport.cpp transport/mpi_windows.cpp transport/pmix_fence.cpp

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 
+#include "ringtrain/comm/texts.h"
 #include "ringtrain/job/launcher.h"
 
 namespace ringtrain {
@@ -10,13 +11,15 @@ namespace ringtrain {
 void refuse_disagreement(Communicator& communicator, const Facts& facts) {
   std::string own;
   for (const auto& [name, value] : facts) own += concat(name, '=', value, '\0');
-  const std::vector<std::string> all = communicator.allgather(own, "comparing settings");
-  const auto other = std::ranges::find_if(all, [&](const auto& text) { return text != all[0]; });
-  if (other == all.end()) return;
+  constexpr const char* label = "comparing settings";
+  const std::string of_first = broadcast_text(communicator, own, 0, label);
+  const auto other =
+      first_text(communicator, own == of_first ? std::nullopt : std::optional(own), label);
+  if (!other) return;
 
-  const auto rank = static_cast<int>(other - all.begin());
-  const std::vector<std::string> first_facts = split(all[0], '\0');
-  const std::vector<std::string> other_facts = split(*other, '\0');
+  const int rank = other->rank;
+  const std::vector<std::string> first_facts = split(of_first, '\0');
+  const std::vector<std::string> other_facts = split(other->text, '\0');
   // Each list ends with an empty string, so a difference is found before either list ends.
   const auto [first, second] = std::ranges::mismatch(first_facts, other_facts);
   throw SharedError(concat(describe_rank(0, communicator.hosts()[0]), " has ", *first, ", but ",
@@ -29,7 +32,7 @@ std::string ask_first_rank(Communicator& communicator, const std::string& label,
                            const std::function<std::string()>& work) {
   std::string answer;
   on_first_rank(communicator, label, [&] { answer = work(); });
-  return communicator.allgather(answer, label)[0];
+  return broadcast_text(communicator, std::move(answer), 0, label);
 }
 
 void keeping_alive(Communicator& communicator, const std::function<void()>& work) {

@@ -9,6 +9,7 @@
 #include "ringtrain/comm/dispatcher.h"
 #include "ringtrain/comm/horovod_settings.h"
 #include "ringtrain/comm/point_to_point.h"
+#include "ringtrain/comm/texts.h"
 #include "ringtrain/comm/watchdog/abort.h"
 #include "ringtrain/comm/watchdog/watchdog.h"
 #include "ringtrain/job/phase_deadline.h"
@@ -28,18 +29,20 @@ void back_off(double idle_seconds) {
       std::chrono::duration<double>(std::min(idle_seconds / 100, max_sleep_seconds)));
 }
 
-/// `outcomes` has one string per rank. It is empty if the rank succeeded, and otherwise holds the
-/// digit of an exit code followed by the message.
-SharedError merge_failures(std::span<const std::string> outcomes, const Placement& placement) {
-  const auto failed = [](const std::string& outcome) { return !outcome.empty(); };
-  const auto first = std::ranges::find_if(outcomes, failed);
-  const auto code = static_cast<ExitCode>(first->front() - '0');
-  const std::string message = first->substr(1);
-  if (std::ranges::count(outcomes, *first) == placement.size()) return {message, code};
-  const int64_t others = std::ranges::count_if(outcomes, failed) - 1;
-  return {concat(placement.describe(static_cast<int>(first - outcomes.begin())), ": ", message,
-                 others > 0 ? concat('\n', counted(others, "other rank"), " failed too.") : ""),
-          code};
+/// `outcome` is absent if this rank succeeded, and otherwise holds the digit of an exit code
+/// followed by the message.
+SharedError merge_failures(Communicator& communicator, const std::optional<std::string>& outcome,
+                           int failures, std::string_view label) {
+  const auto [rank, first] = *first_text(communicator, outcome, label);
+  int32_t alike = outcome == first ? 1 : 0;
+  communicator.allreduce(Buffer(&alike, 1), label);
+  const auto code = static_cast<ExitCode>(first.front() - '0');
+  const std::string message = first.substr(1);
+  if (alike == communicator.size()) return {message, code};
+  return {
+      concat(describe_rank(rank, communicator.hosts()[rank]), ": ", message,
+             failures > 1 ? concat('\n', counted(failures - 1, "other rank"), " failed too.") : ""),
+      code};
 }
 
 void check_blocks(std::span<const int64_t> offsets, const Tensor& values, int ranks,
@@ -77,7 +80,8 @@ class Communicator::State {
     terms.elements = results == nullptr ? values.elements() : 0;
     terms.sequence = finished + std::ssize(queue);
     terms.digest = digest_of(label, results == nullptr ? offsets : offsets.first(0));
-    choose_algorithm(queue.emplace_back(Collective{{terms, label}, values, offsets, results}));
+    memory.choose_algorithm(
+        queue.emplace_back(Collective{{terms, label}, values, offsets, results}));
     if (observer != nullptr) observer->started(label, values.bytes());
     advance();
     return terms.sequence;
@@ -155,17 +159,6 @@ class Communicator::State {
   bool finishes_when_dropped = false;
 
  private:
-  void choose_algorithm(Collective& collective) const {
-    using enum AllreduceAlgorithm;
-    Signature::Terms& terms = collective.signature.terms;
-    const bool is_automatic = terms.algorithm == automatic || terms.algorithm == shared_memory;
-    if (!has_algorithms(terms.operation) || !is_automatic || memory.try_shared_memory(collective))
-      return;
-    const auto bytes = static_cast<int64_t>(collective.values.bytes());
-    terms.algorithm =
-        has_blocks(terms.operation) ? ring : choose_by_messages(bytes, placement.size());
-  }
-
   bool advance_channels() {
     bool moved = false;
     const int64_t running = std::min<int64_t>(std::ssize(queue), channel_count);
@@ -299,15 +292,15 @@ std::vector<int64_t> Communicator::gather_lengths(int64_t own, std::string_view 
 }
 
 void Communicator::together(std::string_view label, const std::function<void()>& work) {
-  std::string outcome;
+  std::optional<std::string> outcome;
   try {
     work();
   } catch (const std::exception& error) {
     outcome = concat(static_cast<int>(exit_code_of(error)), message_of(error));
   }
-  int32_t failures = outcome.empty() ? 0 : 1;
+  int32_t failures = outcome ? 1 : 0;
   wait(state_->start_sum({Operation::together}, Buffer(&failures, 1).tensor(), label));
-  if (failures > 0) throw merge_failures(allgather(outcome, label), state_->placement);
+  if (failures > 0) throw merge_failures(*this, outcome, failures, label);
 }
 
 std::unique_ptr<Communicator> Communicator::split(int group) {

@@ -132,8 +132,8 @@ class Communicator {
   Ticket start_reduce_scatter(const Tensor& values, AllreduceAlgorithm algorithm,
                               std::string_view label, std::span<const int64_t> offsets = {},
                               Reduction reduction = Reduction::sum);
-  /// Each rank gets the other ranks' blocks. They travel around the ring, unless they are in a
-  /// shared buffer.
+  /// Each rank gets the other ranks' blocks. The algorithm depends on their size, and on whether
+  /// they are in a shared buffer.
   Ticket start_allgather(const Tensor& values, std::string_view label,
                          std::span<const int64_t> offsets = {});
   /// Does not copy the block that a rank sends to itself. `results` must stay valid until the

@@ -1,19 +1,31 @@
 #include "ringtrain/comm/gpu_link.h"
 
 #include "ringtrain/backends/cuda/gpu_choice.h"
+#include "ringtrain/comm/texts.h"
 
 namespace ringtrain {
 namespace {
 
-std::vector<RankDevice> gather_devices(const DeviceInfo& info, Communicator& communicator) {
-  const auto uuids = communicator.allgather(info.uuid, "comparing GPUs");
-  const auto bus_ids = communicator.allgather(info.bus_id, "comparing GPUs");
+/// Runs `check` on rank 0, with every rank's device. If it refuses, all ranks throw its error.
+void check_devices(const DeviceInfo& info, Communicator& communicator,
+                   void (*check)(std::span<const RankDevice>)) {
+  constexpr const char* label = "comparing GPUs";
+  const auto uuids = gather_texts(communicator, info.uuid, label);
+  const auto bus_ids = gather_texts(communicator, info.bus_id, label);
   std::vector<RankDevice> devices;
   devices.reserve(uuids.size());
   for (size_t rank = 0; rank < uuids.size(); ++rank) {
     devices.push_back({communicator.hosts()[rank], uuids[rank], bus_ids[rank]});
   }
-  return devices;
+  // together() would blame rank 0, although the message names the ranks that it is about.
+  std::string refusal;
+  try {
+    check(devices);
+  } catch (const InputError& error) {
+    refusal = error.what();
+  }
+  refusal = broadcast_text(communicator, refusal, 0, label);
+  if (!refusal.empty()) throw SharedError(refusal, exit_bad_input);
 }
 
 }  // namespace
@@ -29,22 +41,20 @@ GpuLink::GpuLink(Communicator& communicator) {
 }
 
 void check_one_gpu_each(const DeviceInfo& info, Communicator& communicator) {
-  const auto devices = gather_devices(info, communicator);
-  communicator.together("comparing GPUs", [&] { refuse_shared_gpus(devices); });
+  check_devices(info, communicator, refuse_shared_gpus);
 }
 
 std::unique_ptr<DeviceCollectives> join_devices(Backend& backend, Communicator& communicator,
                                                 bool ring_only) {
-  const auto devices = gather_devices(backend.info(), communicator);
-  communicator.together("comparing GPUs", [&] { refuse_shared_cards(devices); });
+  check_devices(backend.info(), communicator, refuse_shared_cards);
 
   constexpr const char* label = "sharing NCCL's id";
   std::vector<std::byte> own;
   communicator.together(label, [&] {
     if (communicator.rank() == 0) own = backend.new_group_id();
   });
-  const std::string id = communicator.allgather(
-      std::string_view(reinterpret_cast<const char*>(own.data()), own.size()), label)[0];
+  const std::string id = broadcast_text(
+      communicator, {reinterpret_cast<const char*>(own.data()), own.size()}, 0, label);
   const auto bytes = std::as_bytes(std::span(id));
   return backend.join_group({.id = {bytes.begin(), bytes.end()},
                              .rank = communicator.rank(),

@@ -29,8 +29,8 @@ CoreMask parent_cores();
 int share_of_cores(const CoreMask& own, std::span<const CoreMask> on_node);
 
 /// The number of compute threads for `rank`: OMP_NUM_THREADS if it is set, and otherwise the rank's
-/// share of the cores, limited to what srun gave it. `masks` has each rank's own_cores().text(). It
-/// and `hosts` are indexed by rank.
+/// share of the cores, limited to what srun gave it. `masks` and `hosts` are indexed by rank.
+/// `masks` needs the own_cores().text() of only the ranks on this rank's host.
 int compute_threads(int rank, std::span<const std::string> masks,
                     std::span<const std::string> hosts);
 

@@ -17,7 +17,8 @@ inline std::string name_of(Strategy strategy) {
 /// Whether a GPU's gradients are summed in host memory, and not by NCCL.
 inline bool goes_through_host(AllreduceAlgorithm allreduce) {
   return allreduce == AllreduceAlgorithm::mpi || allreduce == AllreduceAlgorithm::reduce_to_one ||
-         allreduce == AllreduceAlgorithm::recursive_doubling;
+         allreduce == AllreduceAlgorithm::recursive_doubling ||
+         allreduce == AllreduceAlgorithm::halving_doubling;
 }
 
 /// Settings for how the work is executed. A resumed run may change any of them.

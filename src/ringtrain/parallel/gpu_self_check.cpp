@@ -1,5 +1,6 @@
 #include "ringtrain/parallel/gpu_self_check.h"
 
+#include "ringtrain/comm/texts.h"
 #include "ringtrain/core/environment.h"
 #include "ringtrain/device/transfer.h"
 
@@ -56,12 +57,11 @@ std::string fused_attention_problem(const SelfCheck& check, Backend& gpu) {
 }
 
 std::string first_problem(const std::string& own, Communicator& communicator) {
-  const std::vector<std::string> problems = communicator.allgather(own, label);
-  for (size_t rank = 0; rank < problems.size(); ++rank) {
-    if (problems[rank].empty()) continue;
-    return concat("on rank ", rank, " (", communicator.hosts()[rank], "), fused ", problems[rank]);
-  }
-  return "";
+  const auto first =
+      first_text(communicator, own.empty() ? std::nullopt : std::optional(own), label);
+  if (!first) return "";
+  return concat("on rank ", first->rank, " (", communicator.hosts()[first->rank], "), fused ",
+                first->text);
 }
 
 }  // namespace

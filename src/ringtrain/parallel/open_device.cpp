@@ -4,6 +4,7 @@
 
 #include "ringtrain/backends/cpu/cpu_backend.h"
 #include "ringtrain/comm/gpu_link.h"
+#include "ringtrain/comm/texts.h"
 #include "ringtrain/job/cores.h"
 #include "ringtrain/job/modules.h"
 #include "ringtrain/parallel/gpu_self_check.h"
@@ -33,7 +34,7 @@ OpenDevice open_device(const DeviceSettings& settings, Communicator& communicato
 OpenDevice open_unchecked_device(const DeviceSettings& settings, Communicator& communicator,
                                  Log& log) {
   for (const std::string& warning : module_warnings()) log.warn(warning);
-  const auto masks = communicator.allgather(own_cores().text(), "dividing the cores");
+  const auto masks = allgather_on_host(communicator, own_cores().text(), "dividing the cores");
   // The communicator's timeout must expire first, because its message names the rank that is late.
   BackendOptions options{.allow_tf32 = settings.allow_tf32,
                          .wait_timeout_seconds = 1.5 * settings.stall_timeout};

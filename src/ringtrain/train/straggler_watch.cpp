@@ -69,19 +69,19 @@ int64_t StragglerWatch::step(Trainer& trainer) {
 }
 
 void StragglerWatch::close_window() {
-  const std::vector<double> all =
-      of_every_rank({effort_.seconds, effort_.work, wall_seconds_}, communicator_);
-  std::vector<StragglerFinder::Effort> efforts;
-  for (size_t at = 0; at < all.size(); at += 3) efforts.push_back({all[at], all[at + 1]});
-  // Every rank uses rank 0's time, so that all choose the same length.
-  const double steps_per_second = static_cast<double>(steps_) / all[2];
-  // The exchange grows with the ranks, so a large job makes it less often.
+  const std::vector<double> all = gather_timings({effort_.seconds, effort_.work}, communicator_);
+  // Rank 0's work grows with the ranks, so a large job compares them less often.
   const double window_seconds = std::max(1.0, communicator_.size() / 256.0);
+  const double steps_per_second = static_cast<double>(steps_) / wall_seconds_;
   window_steps_ = std::llround(std::clamp(steps_per_second * window_seconds, 3.0, 10000.0));
+  communicator_.broadcast(Buffer(&window_steps_, 1), 0, "timings");
   steps_ = 0;
   wall_seconds_ = 0;
   effort_ = {};
+  if (communicator_.rank() != 0) return;
 
+  std::vector<StragglerFinder::Effort> efforts;
+  for (size_t at = 0; at < all.size(); at += 2) efforts.push_back({all[at], all[at + 1]});
   const auto found = finder_.add_window(efforts);
   if (found.empty()) return;
   const auto [rank, slowdown] = found[0];

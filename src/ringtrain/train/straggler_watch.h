@@ -36,8 +36,8 @@ class StragglerFinder {
   std::vector<Record> records_;
 };
 
-/// Takes a trainer's steps, and logs a warning about a rank that holds up the others. The ranks
-/// compare their times about once a second, and a GPU never waits for that.
+/// Takes a trainer's steps, and logs a warning about a rank that holds up the others. Rank 0
+/// compares their times about once a second, and a GPU never waits for that.
 class StragglerWatch {
  public:
   StragglerWatch(Backend& backend, Communicator& communicator, Log& log);

@@ -11,7 +11,8 @@ std::vector<std::pair<std::string, AllreduceAlgorithm>> allreduce_names() {
           {"mpi", mpi},
           {"reduce_to_one", reduce_to_one},
           {"recursive_doubling", recursive_doubling},
-          {"shared_memory", shared_memory}};
+          {"shared_memory", shared_memory},
+          {"halving_doubling", halving_doubling}};
 }
 
 const std::string& name_of(AllreduceAlgorithm algorithm) {

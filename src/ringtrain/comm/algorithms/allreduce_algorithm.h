@@ -17,6 +17,7 @@ enum class AllreduceAlgorithm : uint8_t {
   recursive_doubling,
   /// A Communicator treats this like `automatic`: it uses shared memory wherever the values allow.
   shared_memory,
+  halving_doubling,
 };
 
 /// An older name, kept for existing programs.

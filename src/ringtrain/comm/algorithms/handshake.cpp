@@ -9,11 +9,12 @@ void Handshake::start(const Signature& signature, const MessageSchedule& schedul
                       std::optional<Neighbours> neighbours) {
   signature_ = &signature;
   neighbours_ = neighbours;
-  packets_used_ = 0;
+  packets_used_ = next_to_check_ = outgoing_done_ = 0;
   list_peers(outgoing_, schedule.sends,
              neighbours ? std::optional(neighbours->next) : std::nullopt);
   list_peers(incoming_, schedule.receives,
              neighbours ? std::optional(neighbours->previous) : std::nullopt);
+  unchecked_ = incoming_.size();
   for (Transfer& transfer : incoming_) {
     transfer.request = transport_.receive({transfer.peer, channel_, Route::Kind::signature},
                                           std::as_writable_bytes(std::span(transfer.packet, 1)));
@@ -23,17 +24,21 @@ void Handshake::start(const Signature& signature, const MessageSchedule& schedul
 void Handshake::list_peers(std::vector<Transfer>& transfers,
                            std::span<const MessageSchedule::Message> messages,
                            std::optional<int> neighbour) {
-  const auto include = [&](int peer) {
-    const auto place = find_peer(peer, transfers);
-    if (place != transfers.end() && place->peer == peer) return;
+  transfers.clear();
+  if (neighbour) transfers.push_back({*neighbour});
+  for (const MessageSchedule::Message& message : messages) {
+    if (transfers.empty() || transfers.back().peer != message.peer) {
+      transfers.push_back({message.peer});
+    }
+  }
+  std::ranges::sort(transfers, {}, &Transfer::peer);
+  transfers.erase(std::ranges::unique(transfers, {}, &Transfer::peer).begin(), transfers.end());
+  for (Transfer& transfer : transfers) {
     if (packets_used_ == packets_.size()) {
       packets_.push_back(std::make_unique_for_overwrite<Packet>());
     }
-    transfers.insert(place, {.peer = peer, .packet = packets_[packets_used_++].get()});
-  };
-  transfers.clear();
-  if (neighbour) include(*neighbour);
-  for (const MessageSchedule::Message& message : messages) include(message.peer);
+    transfer.packet = packets_[packets_used_++].get();
+  }
 }
 
 bool Handshake::send_signature(int peer, std::span<const std::byte> data) {
@@ -60,19 +65,29 @@ bool Handshake::send(int peer, std::optional<std::span<const std::byte>> data) {
 }
 
 bool Handshake::check() {
+  // This runs once per message. If it tested every peer, an all-to-all would take n^2 tests.
+  constexpr size_t max_tests = 32;
   bool moved = false;
-  for (Transfer& transfer : incoming_) {
-    if (!transport_.settle(transfer.request)) continue;
-    const Signature& theirs = transfer.packet->signature;
-    if (theirs.terms != signature_->terms) {
-      fail_on_mismatch(transport_.placement(), *signature_, transfer.peer, theirs);
-    }
-    moved = true;
+  for (size_t left = std::min(incoming_.size(), max_tests); left > 0 && unchecked_ > 0; --left) {
+    moved |= check(incoming_[next_to_check_++ % incoming_.size()]);
   }
   return moved;
 }
 
-bool Handshake::agrees(int peer) { return !find_peer(peer, incoming_)->request; }
+bool Handshake::check(Transfer& transfer) {
+  if (!transport_.settle(transfer.request)) return false;
+  const Signature& theirs = transfer.packet->signature;
+  if (theirs.terms != signature_->terms) {
+    fail_on_mismatch(transport_.placement(), *signature_, transfer.peer, theirs);
+  }
+  --unchecked_;
+  return true;
+}
+
+bool Handshake::agrees(int peer) {
+  Transfer& transfer = *find_peer(peer, incoming_);
+  return !transfer.request || check(transfer);
+}
 
 const std::byte* Handshake::take_data(int peer) {
   Packet& packet = *find_peer(peer, incoming_)->packet;
@@ -80,9 +95,11 @@ const std::byte* Handshake::take_data(int peer) {
 }
 
 bool Handshake::complete() {
-  for (Transfer& transfer : outgoing_) transport_.settle(transfer.request);
-  const auto in_flight = [](const Transfer& transfer) { return transfer.request.has_value(); };
-  return std::ranges::none_of(outgoing_, in_flight) && std::ranges::none_of(incoming_, in_flight);
+  for (; outgoing_done_ < outgoing_.size(); ++outgoing_done_) {
+    std::optional<Transport::Request>& request = outgoing_[outgoing_done_].request;
+    if (request && !transport_.settle(request)) return false;
+  }
+  return unchecked_ == 0;
 }
 
 std::vector<Handshake::Transfer>::iterator Handshake::find_peer(int peer,

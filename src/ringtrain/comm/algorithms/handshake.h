@@ -17,7 +17,7 @@ namespace ringtrain {
 /// extra message either.
 ///
 /// A rank also sends its signature to the next rank in a ring, even if it has no data for it. If
-/// any two ranks in the ring disagree, then some pair of neighbours disagrees and slots it.
+/// any two ranks in the ring disagree, then some pair of neighbours disagrees and notices it.
 class Handshake {
  public:
   struct Neighbours {
@@ -37,12 +37,14 @@ class Handshake {
   /// waiting for any message.
   void send_signature_to_neighbour();
 
-  /// Returns whether a signature has arrived. Throws if it differs from ours.
+  /// Tests some of the peers in turn, and returns whether a signature has arrived. This call and
+  /// the next throw if a signature differs from ours.
   bool check();
   bool agrees(int peer);
   /// Call this before each receive from a peer that agrees. Returns the data if it arrived with the
   /// peer's signature, and otherwise null.
   const std::byte* take_data(int peer);
+  /// Call this only after the last send has started.
   bool complete();
 
  private:
@@ -62,6 +64,7 @@ class Handshake {
   void list_peers(std::vector<Transfer>& transfers,
                   std::span<const MessageSchedule::Message> messages, std::optional<int> neighbour);
   bool send(int peer, std::optional<std::span<const std::byte>> data);
+  bool check(Transfer& transfer);
   static std::vector<Transfer>::iterator find_peer(int peer, std::vector<Transfer>& transfers);
 
   Transport& transport_;
@@ -72,6 +75,9 @@ class Handshake {
   std::vector<Transfer> incoming_;  ///< Sorted by peer
   std::vector<std::unique_ptr<Packet>> packets_;
   size_t packets_used_ = 0;
+  size_t unchecked_ = 0;  ///< The signatures that have not arrived
+  size_t next_to_check_ = 0;
+  size_t outgoing_done_ = 0;
 };
 
 }  // namespace ringtrain

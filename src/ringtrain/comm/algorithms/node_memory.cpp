@@ -1,5 +1,6 @@
 #include "ringtrain/comm/algorithms/node_memory.h"
 
+#include "ringtrain/comm/algorithms/choice.h"
 #include "ringtrain/core/integers.h"
 
 namespace ringtrain {
@@ -31,6 +32,16 @@ SharedBuffer NodeMemory::allocate(DType dtype, int64_t elements, Copies copies) 
 bool NodeMemory::is_one_copy(const Tensor& values) const {
   const Buffer* buffer = find(values);
   return buffer != nullptr && buffer->copies.stride == 0;
+}
+
+void NodeMemory::choose_algorithm(Collective& collective) const {
+  using enum AllreduceAlgorithm;
+  Signature::Terms& terms = collective.signature.terms;
+  const bool is_automatic = terms.algorithm == automatic || terms.algorithm == shared_memory;
+  if (!has_algorithms(terms.operation) || !is_automatic || try_shared_memory(collective)) return;
+  const auto bytes = static_cast<int64_t>(collective.values.bytes());
+  terms.algorithm =
+      has_blocks(terms.operation) ? ring : choose_by_messages(bytes, transport_.placement().size());
 }
 
 bool NodeMemory::try_shared_memory(Collective& collective) const {

@@ -23,9 +23,9 @@ class NodeMemory {
   const std::optional<Mailbox>& mailbox() const { return mailbox_; }
   bool holds(const Tensor& values) const { return find(values) != nullptr; }
   bool is_one_copy(const Tensor& values) const;
-  /// Switches the collective to the shared-memory algorithm if possible, and returns whether it
-  /// did.
-  bool try_shared_memory(Collective& collective) const;
+  /// Replaces `automatic` with the shared-memory algorithm if possible, and otherwise with one that
+  /// sends messages.
+  void choose_algorithm(Collective& collective) const;
 
  private:
   struct Buffer {
@@ -34,6 +34,7 @@ class NodeMemory {
     int64_t place = 0;  ///< The offset of its first byte if all buffers were concatenated
   };
 
+  bool try_shared_memory(Collective& collective) const;
   const Buffer* find(const Tensor& values) const;
 
   Transport& transport_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ringtrain/comm/algorithms/choice.h"
 #include "ringtrain/core/integers.h"
 
 namespace ringtrain {
@@ -24,13 +25,17 @@ void plan_blocks(MessageSchedule& schedule, RingPosition position, Operation ope
   plan_ring_reduce_scatter(schedule, position, blocks);
 }
 
-void plan_sum(MessageSchedule& schedule, RingPosition position, AllreduceAlgorithm algorithm,
-              int64_t bytes, int64_t each) {
+void plan_sum(Plan& plan, RingPosition position, AllreduceAlgorithm algorithm, int64_t bytes,
+              int64_t each) {
+  plan.allreduce = algorithm;
+  MessageSchedule& schedule = plan.schedule;
   switch (algorithm) {
     case AllreduceAlgorithm::reduce_to_one:
       return plan_reduce_to_one(schedule, position, bytes / each, each);
     case AllreduceAlgorithm::recursive_doubling:
       return plan_recursive_doubling(schedule, position, bytes / each, each);
+    case AllreduceAlgorithm::halving_doubling:
+      return plan_halving_doubling(schedule, position, bytes / each, each);
     default:
       return plan_ring_allreduce(schedule, position, bytes / each, each);
   }
@@ -66,8 +71,11 @@ void plan_on_rail(Plan& plan, const Collective& collective, const Placement& pla
     plan.parts.push_back(*part);
     offset = part->offset;
     if (topology.nodes > 1) {
-      plan_sum(plan.schedule, position, choose_by_messages(part->bytes, topology.nodes),
-               part->bytes, element_bytes(collective));
+      const AllreduceAlgorithm algorithm =
+          collective.between_nodes == AllreduceAlgorithm::automatic
+              ? choose_by_messages(static_cast<int64_t>(collective.values.bytes()), topology.nodes)
+              : collective.between_nodes;
+      plan_sum(plan, position, algorithm, part->bytes, element_bytes(collective));
     }
   }
   for (auto* messages : {&plan.schedule.sends, &plan.schedule.receives}) {
@@ -84,6 +92,7 @@ void Plan::make(const Collective& collective, const Transport& transport,
                 const Topology& topology) {
   schedule.sends.clear();
   schedule.receives.clear();
+  allreduce.reset();
   parts.clear();
   library_elements = 0;
 
@@ -103,13 +112,17 @@ void Plan::make(const Collective& collective, const Transport& transport,
     for (int rank = 0; rank < position.ranks; ++rank) {
       parts.push_back(block_of(rank, position.ranks, collective));
     }
-    plan_blocks(schedule, position, terms.operation, parts);
+    if (terms.operation == Operation::allgather && prefers_bruck(bytes, position.ranks)) {
+      plan_bruck_allgather(schedule, position, parts);
+    } else {
+      plan_blocks(schedule, position, terms.operation, parts);
+    }
   } else if (terms.algorithm == AllreduceAlgorithm::mpi && transport.has_allreduce()) {
     // MPI's behaviour is undefined if the counts differ. The barrier first checks all signatures.
     plan_barrier(schedule, position);
     library_elements = terms.elements;
   } else {
-    plan_sum(schedule, position, terms.algorithm, bytes, element_bytes(collective));
+    plan_sum(*this, position, terms.algorithm, bytes, element_bytes(collective));
   }
 }
 

@@ -11,6 +11,8 @@ struct Plan {
   void make(const Collective& collective, const Transport& transport, const Topology& topology);
 
   MessageSchedule schedule;
+  /// The algorithm of the schedule, if that is an all-reduce.
+  std::optional<AllreduceAlgorithm> allreduce;
   /// In shared memory, the extents that this rank handles for its node. Otherwise the ranks'
   /// blocks, if the collective has blocks.
   std::vector<Extent> parts;

@@ -19,17 +19,29 @@ Extent EvenPieces::operator[](int64_t index) const {
           (length + (index < longer ? 1 : 0)) * element_bytes};
 }
 
-AllreduceAlgorithm choose_by_messages(int64_t bytes, int ranks) {
-  // The latency of one hop, expressed as the number of bytes that could be sent in that time.
-  constexpr double hop = 16 << 10;
-  // The time to sum a byte, as a fraction of the time to send it.
-  constexpr double summing = 0.25;
-  const auto size = static_cast<double>(bytes);
-  const auto count = static_cast<unsigned>(ranks);
-  const int rounds = std::bit_width(count) + (std::has_single_bit(count) ? -1 : 1);
-  const double by_doubling = rounds * (hop + (1 + summing) * size);
-  const double by_ring = (ranks - 1) * (2 * hop + (2 + summing) * size / ranks);
-  return by_doubling <= by_ring ? AllreduceAlgorithm::recursive_doubling : AllreduceAlgorithm::ring;
+// Bruck's all-gather takes log2(n) rounds. A rank that has the blocks of the d ranks from itself on
+// sends them to the rank d places back, and receives the next d blocks from the rank d places
+// ahead.
+void plan_bruck_allgather(MessageSchedule& schedule, RingPosition position,
+                          std::span<const Extent> blocks) {
+  const auto add_run = [&](auto& list, int peer, int first, int end, int64_t after) {
+    if (first >= end) return;
+    const int64_t stop = blocks[end - 1].offset + blocks[end - 1].bytes;
+    for (int64_t at = blocks[first].offset; at < stop; at += segment_bytes) {
+      list.push_back({peer, {at, std::min(segment_bytes, stop - at)}, after});
+    }
+  };
+  for (int distance = 1; distance < position.ranks; distance *= 2) {
+    const int count = std::min(distance, position.ranks - distance);
+    // The blocks form two runs if they wrap around the end of the array.
+    const auto add_blocks = [&](auto& list, int peer, int first, int64_t after) {
+      add_run(list, peer, first, std::min(first + count, position.ranks), after);
+      add_run(list, peer, 0, first + count - position.ranks, after);
+    };
+    add_blocks(schedule.sends, position.ahead(-distance), position.rank,
+               std::ssize(schedule.receives));
+    add_blocks(schedule.receives, position.ahead(distance), position.ahead(distance), 0);
+  }
 }
 
 // In round k, ranks whose numbers differ in bit k exchange their partial sums and add them. Both

@@ -4,8 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "ringtrain/comm/algorithms/allreduce_algorithm.h"
-
 namespace ringtrain {
 
 /// Data moves in segments of at most this size. That is large enough to hide a message's fixed
@@ -64,10 +62,6 @@ struct EvenPieces {
   Extent operator[](int64_t index) const;
 };
 
-/// Chooses the all-reduce for ranks that share no memory. The choice depends only on the arguments,
-/// so it is the same on every rank and in every run.
-AllreduceAlgorithm choose_by_messages(int64_t bytes, int ranks);
-
 // Each of these fills an empty schedule.
 
 void plan_ring_allreduce(MessageSchedule& schedule, RingPosition position, int64_t elements,
@@ -77,6 +71,11 @@ void plan_ring_reduce_scatter(MessageSchedule& schedule, RingPosition position,
                               std::span<const Extent> blocks);
 void plan_ring_allgather(MessageSchedule& schedule, RingPosition position,
                          std::span<const Extent> blocks);
+/// The blocks must follow each other without gaps.
+void plan_bruck_allgather(MessageSchedule& schedule, RingPosition position,
+                          std::span<const Extent> blocks);
+void plan_halving_doubling(MessageSchedule& schedule, RingPosition position, int64_t elements,
+                           int64_t element_bytes);
 void plan_recursive_doubling(MessageSchedule& schedule, RingPosition position, int64_t elements,
                              int64_t element_bytes);
 void plan_reduce_to_one(MessageSchedule& schedule, RingPosition position, int64_t elements,

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ringtrain/comm/agreement.h"
+#include "ringtrain/comm/texts.h"
 #include "ringtrain/io/json.h"
 #include "ringtrain/io/output_file.h"
 #include "ringtrain/job/launcher.h"
@@ -107,7 +108,7 @@ void Timeline::write(Log& log) {
   for (const Span& span : recorder_->spans()) {
     events.add(span, aligned(span.start), aligned(span.end));
   }
-  const std::vector<std::string> all = communicator_.allgather(events.text(), label);
+  const std::vector<std::string> all = gather_texts(communicator_, events.text(), label);
   if (rank != 0) return;
   try {
     write_file(path_, concat("{\"traceEvents\":[\n", join(all, ",\n"), "\n]}\n"));

@@ -190,7 +190,8 @@ class MpiTransport final : public Transport {
 
   // Errors are ignored here, because a liveness check is expected to meet unreachable ranks.
   void send_control(const ControlMessage& message) override {
-    release_sent_messages();
+    // Testing the whole outbox for each message would take n^2 tests when many ranks are stuck.
+    if (outbox_.size() >= 2 * unsent_) release_sent_messages();
     OutgoingMessage& posted = outbox_.emplace_back(OutgoingMessage{message.text});
     MPI_Isend(posted.text.data(), as_count(posted.text.size()), MPI_CHAR, message.peer,
               static_cast<int>(message.kind), control_.get(), &posted.handle);
@@ -240,6 +241,7 @@ class MpiTransport final : public Transport {
       int complete = 0;
       return MPI_Test(&posted.handle, &complete, MPI_STATUS_IGNORE) != MPI_SUCCESS || complete != 0;
     });
+    unsent_ = outbox_.size();
   }
 
   /// Each channel has a communicator and not just a tag, because MPI's own collectives must start
@@ -250,6 +252,7 @@ class MpiTransport final : public Transport {
   Placement placement_;
   RequestTable<Transfer> transfers_;
   std::list<OutgoingMessage> outbox_;
+  size_t unsent_ = 0;  ///< What remained in the outbox when it was last tested
 };
 
 std::string library_version() {

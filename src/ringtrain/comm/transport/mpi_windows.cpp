@@ -1,5 +1,5 @@
 // A shared window is a sparse file in /dev/shm. If /dev/shm fills up, a process gets SIGBUS when it
-// first touches a page. If Open MPI itself slots the lack of space, its ranks hang. So this file
+// first touches a page. If Open MPI itself notices the lack of space, its ranks hang. So this file
 // checks the free space before it calls MPI, and then commits every page in a way that reports
 // failure as an error.
 #include "ringtrain/comm/transport/mpi_windows.h"

@@ -40,8 +40,17 @@ class ThreadJob {
     const auto neighbours_among = [&](size_t ranks) {
       return static_cast<int>(std::ranges::count(std::span(nodes).first(ranks), nodes[rank]));
     };
-    return {rank, neighbours_among(rank), neighbours_among(nodes.size()),
-            std::vector<std::string>(nodes.size(), host_name()), nodes};
+    std::vector<std::string> hosts(nodes.size(), host_name());
+    if (!cluster_.hosts.empty()) {
+      std::ranges::transform(nodes, hosts.begin(), [&](int node) { return cluster_.hosts[node]; });
+    }
+    return {rank, neighbours_among(rank), neighbours_among(nodes.size()), hosts, nodes};
+  }
+
+  void count_message(int sender, size_t bytes) const {
+    if (cluster_.traffic.empty()) return;
+    ++cluster_.traffic[sender].messages;
+    cluster_.traffic[sender].bytes += static_cast<int64_t>(bytes);
   }
 
   Inbox& inbox(int rank) { return inboxes_[rank]; }
@@ -90,6 +99,7 @@ class ThreadTransport final : public Transport {
 
   Request send(Route to, std::span<const std::byte> bytes) override {
     const Address address{{placement_.rank, to.channel, to.kind}, sent_[to]++};
+    job_.count_message(placement_.rank, bytes.size());
     std::vector<std::byte> copy(bytes.begin(), bytes.end());
     Inbox& inbox = job_.inbox(to.peer);
     const std::scoped_lock lock(inbox.mutex);

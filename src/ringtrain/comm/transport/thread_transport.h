@@ -10,10 +10,18 @@ namespace ringtrain {
 /// thread. The first error on any rank ends the others at their next wait, and is rethrown.
 void run_on_threads(int ranks, const std::function<void(Communicator&)>& body);
 
+/// What one rank has sent, apart from control messages.
+struct Traffic {
+  int64_t messages = 0;
+  int64_t bytes = 0;
+};
+
 /// The nodes that a job of threads simulates.
 struct SimulatedCluster {
   std::vector<int> nodes;              ///< Each rank's node, counted from 0
   size_t max_shared_bytes = SIZE_MAX;  ///< The largest shared allocation that succeeds
+  std::vector<std::string> hosts;      ///< By node. Without them, all nodes have this host's name.
+  std::span<Traffic> traffic;          ///< If it is not empty, each rank counts in its own entry.
 };
 
 void run_on_threads(const SimulatedCluster& cluster,

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "ringtrain/comm/watchdog/announcement.h"
 #include "ringtrain/core/clock.h"
 
 namespace ringtrain {
@@ -24,19 +25,29 @@ std::optional<int> listen(Transport& transport, double seconds, int bound) {
   }
 }
 
+/// Tells the other ranks that this one will end the job. Returns a lower rank that says the same.
+std::optional<int> announce_abort(Transport& transport) {
+  constexpr double round_seconds = 0.005;
+  constexpr double max_transit_seconds = 0.25;
+  const int rank = transport.placement().rank;
+  Announcement announcement(transport, ControlMessage::Kind::aborting);
+  while (!announcement.done()) {
+    announcement.send_round();
+    if (const auto lower = listen(transport, round_seconds, rank)) return lower;
+  }
+  // A lower rank may have begun just before our last round reached it.
+  return listen(transport, announcement.rounds() * round_seconds + max_transit_seconds, rank);
+}
+
 }  // namespace
 
 void abort_job(Transport& transport, const std::string& message, ExitCode code) {
   const Placement& placement = transport.placement();
   if (placement.size() > 1) {
-    // Low ranks go first. Otherwise every rank of a large job would send to every other.
+    // Low ranks go first. If all ranks fail, rank 0 then usually reports.
     const double delay_seconds = 0.02 * std::log2(2 + placement.rank);
-    constexpr double max_transit_seconds = 0.25;
     auto reporter = listen(transport, delay_seconds, placement.size());
-    if (!reporter) {
-      notify_all_ranks(transport, ControlMessage::Kind::aborting);
-      reporter = listen(transport, max_transit_seconds, placement.rank);
-    }
+    if (!reporter) reporter = announce_abort(transport);
     if (reporter) wait_for_abort_by(*reporter, transport);
   }
   transport.end_job(message, code);
@@ -50,13 +61,6 @@ void wait_for_abort_by(int reporter, Transport& transport) {
       concat(transport.placement().describe(reporter), " has failed, but could not end the job."),
       exit_failed);
   std::abort();
-}
-
-void notify_all_ranks(Transport& transport, ControlMessage::Kind kind) {
-  const Placement& placement = transport.placement();
-  for (int peer = 0; peer < placement.size(); ++peer) {
-    if (peer != placement.rank) transport.send_control({peer, kind});
-  }
 }
 
 }  // namespace ringtrain

@@ -17,7 +17,4 @@ namespace ringtrain {
 /// Waits until `reporter`, which has announced an abort, has ended the job.
 [[noreturn]] void wait_for_abort_by(int reporter, Transport& transport);
 
-/// Sends a control message without text to every other rank.
-void notify_all_ranks(Transport& transport, ControlMessage::Kind kind);
-
 }  // namespace ringtrain

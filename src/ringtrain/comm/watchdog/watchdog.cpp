@@ -19,15 +19,21 @@ constexpr double warn_after = 0.5;
 void Watchdog::reset() {
   since_watch_.restart();
   waited_ = checked_at_ = 0;
-  warned_ = false;
+  warned_ = saw_work_ = false;
+  first_check_.reset();
   answers_.clear();
 }
 
 void Watchdog::watch(std::string_view label) {
   // A longer gap means that this rank was suspended, as all are when a scheduler preempts the job.
   constexpr double max_gap_seconds = 0.5;
-  waited_ += std::min(since_watch_.seconds(), max_gap_seconds);
+  const double seconds = std::min(since_watch_.seconds(), max_gap_seconds);
   since_watch_.restart();
+  watch(label, seconds);
+}
+
+void Watchdog::watch(std::string_view label, double seconds) {
+  waited_ += seconds;
   read_control_messages(label);
   if (time_scale() <= 0) return;
 
@@ -72,7 +78,9 @@ void Watchdog::read_control_messages(std::string_view label) {
         answers_[message->peer] = {waited_, std::move(message->text)};
         break;
       case ControlMessage::Kind::working:
-        reset();
+        // A first check must still reach all ranks, or the rest would start their own.
+        saw_work_ = true;
+        if (!first_check_) reset();
         break;
       case ControlMessage::Kind::aborting:
         wait_for_abort_by(message->peer, transport_);
@@ -81,14 +89,30 @@ void Watchdog::read_control_messages(std::string_view label) {
 }
 
 void Watchdog::check_liveness_if_due() {
-  const Placement& placement = transport_.placement();
-  // Higher ranks start later, so they usually receive a lower rank's check before they send one.
-  const bool starts_late = checked_at_ == 0 && placement.rank > 0;
-  const double intervals =
-      starts_late ? 2.5 + static_cast<double>(placement.rank) / placement.size() : 1;
-  if (waited_ - checked_at_ < intervals * check_interval * time_scale()) return;
+  if (first_check_) return advance_first_check();
+  // Rank 0 starts first, so the others usually receive its check before they send one.
+  const bool starts_late = checked_at_ == 0 && transport_.placement().rank > 0;
+  if (waited_ - checked_at_ < (starts_late ? 2.5 : 1) * check_interval * time_scale()) return;
   checked_at_ = waited_;
-  notify_all_ranks(transport_, ControlMessage::Kind::liveness_check);
+  Announcement check(transport_, ControlMessage::Kind::liveness_check);
+  if (starts_late) {
+    first_check_.emplace(check).send_round();
+  } else {
+    while (!check.done()) check.send_round();
+  }
+}
+
+// The rounds are spread over one interval, which gives a lower rank's check time to arrive.
+void Watchdog::advance_first_check() {
+  if (!first_check_->done()) {
+    if (waited_ - checked_at_ < check_interval * time_scale() / first_check_->rounds()) return;
+    checked_at_ = waited_;
+    first_check_->send_round();
+  } else if (saw_work_) {
+    reset();
+  } else {
+    first_check_.reset();
+  }
 }
 
 std::string Watchdog::report(std::string_view label) const {

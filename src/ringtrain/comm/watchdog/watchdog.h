@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "ringtrain/comm/transport/transport.h"
+#include "ringtrain/comm/watchdog/announcement.h"
 #include "ringtrain/core/clock.h"
 
 namespace ringtrain {
@@ -29,6 +29,8 @@ class Watchdog {
   void reset();
   /// Call this repeatedly while a wait for `label` makes no progress.
   void watch(std::string_view label);
+  /// The same, for a caller that says how much time has passed since the last call.
+  void watch(std::string_view label, double seconds);
   void keep_alive();
 
  private:
@@ -41,6 +43,7 @@ class Watchdog {
   double time_scale() const;
   void read_control_messages(std::string_view label);
   void check_liveness_if_due();
+  void advance_first_check();
   std::string report(std::string_view label) const;
 
   Transport& transport_;
@@ -53,6 +56,10 @@ class Watchdog {
   /// The seconds for which no rank is known to have made progress.
   double waited_ = 0;
   double checked_at_ = 0;
+  /// Set while this rank's first check is under way, which other ranks may be starting too.
+  std::optional<Announcement> first_check_;
+  /// Whether a rank has answered that first check with `working`.
+  bool saw_work_ = false;
   bool warned_ = false;
   /// Whether keep_alive() was called since this rank last answered.
   bool worked_ = false;
