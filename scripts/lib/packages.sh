@@ -8,6 +8,7 @@
     nlohmann-json3-dev curl ca-certificates)
   test_packages=(libgtest-dev libgmock-dev python3-pytest python3-h5py libblas-dev dpkg-dev file git)
   cluster_packages=(slurmctld slurmd slurm-client iproute2 lmod)
+  simulator_packages=(libsimgrid-dev)
   fuzz_packages=(clang-22 libclang-rt-22-dev g++ libxxhash-dev zlib1g-dev libarchive-dev
     libicu-dev nlohmann-json3-dev)
   lint_packages=(clang-format-22 clang-tidy-22 libomp-22-dev shellcheck python3-venv git)

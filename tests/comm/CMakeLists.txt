@@ -5,4 +5,5 @@ add_executable(mpi_scenarios mpi_scenarios.cpp)
 target_link_libraries(mpi_scenarios PRIVATE ringtrain::comm ringtrain_test_support)
 set_target_properties(mpi_scenarios PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+add_subdirectory("${PROJECT_SOURCE_DIR}/benchmarks/simulator" simulator)
 ringtrain_add_pytests(mpi)
