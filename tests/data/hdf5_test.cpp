@@ -3,9 +3,11 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <future>
 #include <numeric>
 
 #include "ringtrain/io/checksum.h"
+#include "ringtrain/io/hdf5_calls.h"
 #include "support/expect.h"
 #include "support/scratch.h"
 
@@ -130,6 +132,22 @@ void write_until_there_is_room(const Path& path) {
 
 TEST_F(Hdf5, ReportsAFullDiskAndExitsQuietly) {
   EXPECT_EXIT((write_until_there_is_room(path), std::exit(0)), testing::ExitedWithCode(0), "^$");
+}
+
+// A thread-safe build of HDF5 would hide a missing lock from a test that only runs threads.
+TEST_F(Hdf5, CallsAndTheDestructorWaitForTheLibrarysLock) {
+  const auto waits = [](const std::function<void()>& call) {
+    auto lock = lock_hdf5();
+    const auto done = std::async(std::launch::async, call);
+    const auto status = done.wait_for(std::chrono::milliseconds(30));
+    lock.unlock();
+    return status == std::future_status::timeout;
+  };
+  std::optional<Hdf5File> file;
+  EXPECT_TRUE(waits([&] { file = Hdf5File::create(folder / "locked.h5"); }));
+  EXPECT_TRUE(waits([&] { file->write_bytes("text", "abc"); }));
+  EXPECT_TRUE(waits([&] { EXPECT_EQ(file->read_bytes("text"), "abc"); }));
+  EXPECT_TRUE(waits([&] { file.reset(); }));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
 ringtrain_add_gtest(train_tests
   SOURCES checkpoint_test.cpp output_folder_test.cpp straggler_test.cpp timeline_test.cpp
-    trainer_test.cpp
+    input_pipeline_test.cpp trainer_test.cpp
   LIBRARIES ringtrain)

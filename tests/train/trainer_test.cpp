@@ -21,8 +21,8 @@ using testing::Pointwise;
 
 struct Rank : LookupReplica {
   Rank(Communicator& communicator, Split& examples, Batching batching)
-      : trainer(replica, communicator, examples, {batching}, OptimizerSettings(training_hparams()),
-                {}) {}
+      : trainer(replica, communicator, examples, {.batching = batching, .epochs = 1},
+                OptimizerSettings(training_hparams()), {}) {}
 
   Trainer trainer;
 };
@@ -92,6 +92,18 @@ TEST(Evaluation, CountsEachExampleOnceOnAnyNumberOfRanks) {
       EXPECT_EQ(totals.correct, 7);
     });
   }
+}
+
+TEST(Evaluation, RanksReadConsecutiveExamplesOfTheFirstBatches) {
+  run_on_threads(3, [&](Communicator& communicator) {
+    Sentences sentences(std::vector<std::vector<int32_t>>(40, {1, 2}));
+    LookupReplica lookup;
+    const EvaluationPlan plan{.batching = {.total = 8, .micro_batches = 2}, .max_batches = 3};
+    EXPECT_EQ(evaluate(lookup.replica, sentences, TextFeatures(), plan, communicator)->totals.count,
+              24);
+    const int first = 4 * communicator.rank();
+    EXPECT_THAT(sentences.ids_read, testing::ElementsAre(first, first + 1, first + 2, first + 3));
+  });
 }
 
 TEST(Evaluation, GivesNothingAnywhereIfOneRankIsInterrupted) {

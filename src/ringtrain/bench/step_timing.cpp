@@ -2,6 +2,7 @@
 
 #include "ringtrain/core/clock.h"
 #include "ringtrain/core/integers.h"
+#include "ringtrain/data/stream_plan.h"
 #include "ringtrain/parallel/exchange_memory.h"
 
 namespace ringtrain {
@@ -48,11 +49,12 @@ RandomTraining::RandomTraining(const Workload& workload, int64_t items, Backend&
     : replica_(backend, make_model(workload), settings.compute_type(), /*seed=*/0,
                training_memory(backend, communicator, settings)),
       examples_(std::make_unique<RandomSplit>(workload, items)),
-      trainer_(
-          replica_, communicator, *examples_,
-          {{.total = items,
-            .micro_batches = divide_up(items, workload.items_per_rank() * communicator.size())}},
-          OptimizerSettings(set_of(workload).hparams), settings),
+      trainer_(replica_, communicator, *examples_,
+               {.batching = {.total = items,
+                             .micro_batches =
+                                 divide_up(items, workload.items_per_rank() * communicator.size())},
+                .stream_offsets = initial_stream_offsets(*examples_, items)},
+               OptimizerSettings(set_of(workload).hparams), settings),
       ranks_(communicator.size()) {
   const RandomExamples sample(workload);
   const std::vector<int64_t> batch = sample.batch_from(0);

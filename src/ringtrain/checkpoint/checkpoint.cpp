@@ -109,7 +109,7 @@ class CheckpointWeights final : public WeightSource {
 /// Only what an older release would misread gets a newer version.
 int64_t version_for(const RunState& state, const std::string& vocabulary) {
   if (has_documents(state.features) || !state.frozen_fingerprint.empty() ||
-      TokenizerFiles::are_in(vocabulary)) {
+      TokenizerFiles::are_in(vocabulary) || !state.stream_offsets.empty()) {
     return 3;
   }
   return target_kind_of(state.features) == TargetKind::classes ? 1 : 2;

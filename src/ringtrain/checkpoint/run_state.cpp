@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ringtrain/core/error.h"
+#include "ringtrain/core/quoting.h"
 #include "ringtrain/data/dataset_format.h"
 #include "ringtrain/io/json.h"
 
@@ -63,6 +64,18 @@ Totals totals_from(const Json& json) {
   return std::bit_cast<Totals>(fields);
 }
 
+std::vector<int64_t> stream_offsets_from(const Json& json) {
+  const std::string plan = json.value("batch_plan", "windows");
+  if (plan == "windows") return {};
+  if (plan != "streams") {
+    throw UnusableFile(concat("its batch plan '", printable(plan),
+                              "' is unknown to this release. Load a newer ringtrain."));
+  }
+  auto offsets = json.at("stream_offsets").get<std::vector<int64_t>>();
+  if (offsets.empty()) refuse("its settings cannot be read: stream_offsets is empty");
+  return offsets;
+}
+
 }  // namespace
 
 std::string RunState::json() const {
@@ -79,12 +92,14 @@ std::string RunState::json() const {
             {"random_seed", seed},
             {"global_batch_size", global_batch_size},
             {"precision", name_of(precision)},
+            {"batch_plan", stream_offsets.empty() ? "windows" : "streams"},
             {"step", step},
             {"epoch", position.epoch},
             {"epoch_offset", position.offset},
             {"unreported_totals", totals_json(unreported)}};
   if (!pretrained.empty()) json["pretrained"] = pretrained;
   if (!frozen_fingerprint.empty()) json["frozen_fingerprint"] = frozen_fingerprint;
+  if (!stream_offsets.empty()) json["stream_offsets"] = stream_offsets;
   return to_text(json);
 }
 
@@ -106,7 +121,8 @@ RunState RunState::from_json(const std::string& text) {
             .position = {json.at("epoch"), json.at("epoch_offset")},
             .unreported = totals_from(json.at("unreported_totals")),
             .pretrained = json.value("pretrained", ""),
-            .frozen_fingerprint = json.value("frozen_fingerprint", "")};
+            .frozen_fingerprint = json.value("frozen_fingerprint", ""),
+            .stream_offsets = stream_offsets_from(json)};
   } catch (const Json::exception& error) {
     refuse("its settings cannot be read: ", error.what());
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "ringtrain/core/files.h"
 #include "ringtrain/core/hparams.h"
@@ -29,6 +30,8 @@ struct RunState {
 
   std::string pretrained{};          ///< The --pretrained that the run began with, if any
   std::string frozen_fingerprint{};  ///< Of the frozen weights, if the model has any
+  /// One for each stream of the batch plan, or none for a BatchPlan. They sum to `position.offset`.
+  std::vector<int64_t> stream_offsets{};
 
   std::string json() const;
   static RunState from_json(const std::string& text);

@@ -1,6 +1,7 @@
 target_sources(ringtrain PRIVATE
   batch_plan.cpp dataset.cpp dataset_format.cpp dataset_writer.cpp document_split.cpp
-  document_writer.cpp external_shuffle.cpp split.cpp
+  document_writer.cpp epoch_order.cpp example_stream.cpp external_shuffle.cpp prefetch_thread.cpp
+  share_plan.cpp split.cpp stream_plan.cpp
   problems/archives.cpp problems/datagen_settings.cpp problems/problems.cpp problems/provenance.cpp
   problems/array_problem.cpp problems/array_search.cpp problems/idx_reader.cpp
   problems/image_file.cpp problems/input_array.cpp problems/label_array.cpp

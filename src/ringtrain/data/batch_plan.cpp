@@ -11,16 +11,12 @@
 namespace ringtrain {
 namespace {
 
-int64_t tokens_of(const PlannedExample& example) {
-  return int64_t{example.size.inputs} + example.size.targets;
-}
-
 /// Gives each example, longest first, to the part that has the fewest tokens so far.
 std::vector<int64_t> balanced_owners(const std::vector<PlannedExample>& examples, int64_t parts) {
   std::vector<size_t> order(examples.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{},
-                           [&](size_t index) { return tokens_of(examples[index]); });
+                           [&](size_t index) { return examples[index].tokens(); });
 
   using Load = std::pair<int64_t, int64_t>;  // Tokens, part
   std::priority_queue<Load, std::vector<Load>, std::greater<>> loads;
@@ -31,7 +27,7 @@ std::vector<int64_t> balanced_owners(const std::vector<PlannedExample>& examples
   for (const size_t index : order) {
     const auto [tokens, part] = loads.top();
     loads.pop();
-    loads.emplace(tokens + tokens_of(examples[index]), part);
+    loads.emplace(tokens + examples[index].tokens(), part);
     owners[index] = part;
   }
   return owners;
@@ -55,8 +51,8 @@ std::vector<int64_t> GlobalBatch::share(int64_t part, int64_t parts) const {
   require(part >= 0 && part < parts, "there is no share ", part, " of ", parts);
   std::vector<int64_t> ids;
   ids.reserve(examples.size() / parts + 1);
-  const bool all_equal =
-      std::ranges::adjacent_find(examples, std::not_equal_to{}, tokens_of) == examples.end();
+  const bool all_equal = std::ranges::adjacent_find(examples, std::not_equal_to{},
+                                                    &PlannedExample::tokens) == examples.end();
   if (all_equal) {  // As balancing would deal them, without the sort.
     for (size_t index = part; index < examples.size(); index += parts) {
       ids.push_back(examples[index].id);

@@ -10,6 +10,8 @@ namespace ringtrain {
 struct PlannedExample {
   int64_t id = 0;
   ExampleSize size;
+
+  int64_t tokens() const { return int64_t{size.inputs} + size.targets; }
 };
 
 /// One step's examples, for all ranks together.
@@ -44,6 +46,9 @@ struct PlanSettings {
 ///
 /// Each epoch shuffles the split's blocks, and then the examples within each window of blocks. So
 /// memory is bounded and reads are large, and a split of one window is shuffled fully.
+///
+/// Released checkpoints resume in this order, so it must never change. A new run on a larger split
+/// uses stream_plan.h.
 class BatchPlan {
  public:
   BatchPlan(Split& split, const PlanSettings& settings, PlanPosition start = {});

@@ -50,6 +50,11 @@ class StoredSplit final : public Split {
     return count;
   }
 
+  void reserve_blocks(int64_t count) override {
+    // A block of one example is read only once in an epoch.
+    if (block_size_ > 1) capacity_ = std::max(capacity_, count);
+  }
+
   std::vector<ExampleSize> sizes(int64_t first, int64_t count) override {
     require(first >= 0 && count >= 0 && count <= size_ - first, "no examples ", first, " + ", count,
             " among ", size_);
@@ -119,7 +124,7 @@ class StoredSplit final : public Split {
     const int64_t index = id / block_size_;
     if (const auto found = cache_.find(index); found != cache_.end()) return found->second;
     // A plan is done with one window before the next, so the oldest block is the one to lose.
-    if (std::ssize(arrivals_) == window_blocks) {
+    if (std::ssize(arrivals_) == capacity_) {
       cache_.erase(arrivals_.front());
       arrivals_.pop_front();
     }
@@ -185,6 +190,7 @@ class StoredSplit final : public Split {
   std::vector<int64_t> length_counts_;  ///< Pairs of a longer side's length and a count
   std::unordered_map<int64_t, Examples> cache_;
   std::deque<int64_t> arrivals_;
+  int64_t capacity_ = window_blocks;
 };
 
 Dataset read_dataset(const Path& path, const Windows& windows) {

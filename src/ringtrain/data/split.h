@@ -29,7 +29,8 @@ struct ExampleSize {
 /// it changes the order of examples, also for runs that resume.
 constexpr int64_t window_blocks = 256;
 
-/// The training or the dev examples of a data set, read on demand.
+/// The training or the dev examples of a data set, read on demand. One thread at a time uses it,
+/// which need not be the thread that made it.
 class Split {
  public:
   virtual ~Split() = default;
@@ -46,6 +47,8 @@ class Split {
   virtual int64_t count_longer_than(int64_t max_length);
   /// How many stored conversations are not among the examples, because they exceed a window.
   virtual int64_t left_out() const { return 0; }
+  /// A hint that reads will alternate among this many blocks, for a split that caches them.
+  virtual void reserve_blocks(int64_t /*count*/) {}
 };
 
 }  // namespace ringtrain

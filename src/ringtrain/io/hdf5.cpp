@@ -47,7 +47,11 @@ Hdf5File& Hdf5File::operator=(Hdf5File&& other) noexcept {
 }
 
 Hdf5File::~Hdf5File() {
-  if (id_ >= 0) H5Fclose(id_);
+  if (id_ < 0) return;
+  const auto lock = lock_hdf5();
+  // The error printer is set per thread, and this may be the thread's first call.
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  H5Fclose(id_);
 }
 
 void Hdf5File::close() {
@@ -89,11 +93,11 @@ ArrayType Hdf5File::type_of(const std::string& name) const {
 }
 
 void Hdf5File::write(const std::string& name, const Tensor& array) {
-  require(!contains(name), name, " is written twice to ", path_.string());
+  const uint64_t sum = checksum(array.raw(), array.bytes());  // Before it takes the lock
   const Access access(*this, name);
+  require(!contains(name), name, " is written twice to ", path_.string());
   Hdf5Handle stored = access.create_array({array.dtype(), array.shape()}, false);
   access.write_rows(stored, 0, array);
-  const uint64_t sum = checksum(array.raw(), array.bytes());
   access.write_attribute(stored, checksum_attribute, H5T_NATIVE_UINT64, &sum);
   access.check(H5Dclose(stored.release()));  // Only now are the last chunks written.
 }
@@ -209,6 +213,7 @@ std::string hdf5_version() {
   unsigned major = 0;
   unsigned minor = 0;
   unsigned release = 0;
+  const auto lock = lock_hdf5();
   H5get_libversion(&major, &minor, &release);
   return concat(major, '.', minor, '.', release);
 }

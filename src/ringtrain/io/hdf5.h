@@ -33,7 +33,9 @@ struct NumberArray {
 ///
 /// It takes no file locks, and checksums both data and metadata. Whatever goes wrong while reading
 /// (a damaged file, a missing name, another type) is an InputError; while writing, an Error.
-/// Tensors are in host memory: see Tensor::borrow. HDF5 serves one thread at a time.
+/// Tensors are in host memory: see Tensor::borrow.
+///
+/// Any thread may make any call. Each call holds one lock that all files share.
 class Hdf5File {
  public:
   /// Replaces the file. To write it atomically, give it an AtomicFile's temporary().

@@ -57,6 +57,11 @@ Shape chunk_shape(const ArrayType& type) {
 
 }  // namespace
 
+std::unique_lock<std::recursive_mutex> lock_hdf5() {
+  static std::recursive_mutex mutex;
+  return std::unique_lock(mutex);
+}
+
 Hdf5File::Access::Access(const Hdf5File& file, std::string name)
     : file_(file), name_(std::move(name)) {
   static std::once_flag prepared;

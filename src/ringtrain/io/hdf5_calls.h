@@ -2,6 +2,7 @@
 
 #include <hdf5.h>
 
+#include <mutex>
 #include <string>
 #include <utility>
 
@@ -11,7 +12,11 @@
 /// What hdf5.cpp needs to call the C API safely. Not a public header.
 namespace ringtrain {
 
-/// Owns any kind of HDF5 identifier.
+/// HDF5 is often built without thread safety, so every call into it needs this lock, whatever the
+/// file. A thread may take it more than once.
+[[nodiscard]] std::unique_lock<std::recursive_mutex> lock_hdf5();
+
+/// Owns any kind of HDF5 identifier. It must not outlive the Access that made it.
 class Hdf5Handle {
  public:
   explicit Hdf5Handle(hid_t id) : id_(id) {}
@@ -27,7 +32,8 @@ class Hdf5Handle {
   hid_t id_;
 };
 
-/// One operation on one name in a file. It turns HDF5's failures into errors that name both.
+/// One operation on one name in a file. It holds the library's lock, and turns HDF5's failures into
+/// errors that name both.
 class Hdf5File::Access {
  public:
   Access(const Hdf5File& file, std::string name);
@@ -67,6 +73,7 @@ class Hdf5File::Access {
   void check_rows(hid_t array, int64_t first_row, const Tensor& rows) const;
   Hdf5Handle select_rows(hid_t array, int64_t first_row, const Tensor& rows) const;
 
+  std::unique_lock<std::recursive_mutex> lock_ = lock_hdf5();
   const Hdf5File& file_;
   std::string name_;
 };

@@ -1,8 +1,16 @@
 #include "ringtrain/train/evaluation.h"
 
+#include <algorithm>
+#include <future>
+#include <numeric>
+#include <utility>
+
 #include "ringtrain/checkpoint/trained_model.h"
 #include "ringtrain/comm/agreement.h"
 #include "ringtrain/core/foreign_hparams.h"
+#include "ringtrain/core/integers.h"
+#include "ringtrain/data/equal_parts.h"
+#include "ringtrain/data/prefetch_thread.h"
 #include "ringtrain/models/registry.h"
 #include "ringtrain/train/prediction_counts.h"
 #include "ringtrain/train/setup/experiment.h"
@@ -44,27 +52,73 @@ Dataset open_matching_dataset(const FoundCheckpoint& found, const EvalSettings& 
          "than the model was trained on. Give the --data_dir that training used.");
 }
 
+/// How many examples, from the split's start, the evaluation takes.
+int64_t examples_to_evaluate(Split& split, const EvaluationPlan& plan) {
+  if (!plan.max_batches) return split.size();
+  BatchPlan batches(split, {.global_batch_size = plan.batching.total});
+  for (int64_t done = 0; done < *plan.max_batches; ++done) {
+    batches.next();
+    if (batches.position().epoch > 0) return split.size();
+  }
+  return batches.position().offset;
+}
+
+/// The first id of each of this rank's micro-batches, and then the end of the last. A rank takes
+/// consecutive examples, so that it reads only its own blocks.
+std::vector<int64_t> plan_micro_batches(Split& split, const EvaluationPlan& plan,
+                                        const Communicator& communicator) {
+  if (split.size() == 0) refuse("the data set has no examples.");
+  const int64_t examples = examples_to_evaluate(split, plan);
+  const int64_t first = start_of_part(communicator.rank(), examples, communicator.size());
+  const int64_t end = start_of_part(communicator.rank() + 1, examples, communicator.size());
+  const int64_t budget =
+      divide_up(plan.batching.total, communicator.size() * plan.batching.micro_batches);
+  const int64_t sizes_per_read = std::max<int64_t>(split.block_size(), 1024);
+  std::vector<int64_t> bounds;
+  int64_t room = 0;
+  for (int64_t id = first; id < end;) {
+    for (const ExampleSize size : split.sizes(id, std::min(sizes_per_read, end - id))) {
+      if (bounds.empty() || size.targets > room) {
+        bounds.push_back(id);
+        room = budget;
+      }
+      room -= size.targets;
+      ++id;
+    }
+  }
+  bounds.push_back(end);
+  return bounds;
+}
+
 }  // namespace
 
 std::optional<Measurement> evaluate(Replica& replica, Split& split, const Features& features,
                                     const EvaluationPlan& plan, Communicator& communicator) {
   const ProfilerRange range(replica.backend(), "evaluation");
-  BatchPlan batches(split, {.global_batch_size = plan.batching.total});
+  const std::vector<int64_t> bounds = plan_micro_batches(split, plan, communicator);
+  const int64_t own_count = std::ssize(bounds) - 1;
+  // Every rank calls predict() equally often, because a sharded model communicates in it.
+  int64_t count = own_count;
+  communicator.allreduce({&count, 1}, Reduction::max, "the evaluation");
+
+  PrefetchThread thread;
+  const auto prefetch = [&](int64_t index) {
+    std::vector<int64_t> ids(index < own_count ? bounds[index + 1] - bounds[index] : 0);
+    if (!ids.empty()) std::iota(ids.begin(), ids.end(), bounds[index]);
+    return thread.submit([&split, ids = std::move(ids)] { return split.read(ids); });
+  };
   RunningTotals totals(replica.backend());
   PredictionCounts predictions(features);
-  for (int64_t done = 0; batches.position().epoch == 0 && done != plan.max_batches; ++done) {
-    if (plan.interrupted) {
+  std::future<Examples> next = prefetch(0);
+  for (int64_t index = 0; index < count; ++index) {
+    if (plan.interrupted && index % plan.batching.micro_batches == 0) {
       int64_t ranks_interrupted = plan.interrupted() ? 1 : 0;
       communicator.allreduce({&ranks_interrupted, 1}, "the evaluation");
       if (ranks_interrupted > 0) return std::nullopt;
     }
-    const GlobalBatch batch = batches.next();
-    for (int64_t pass = 0; pass < plan.batching.micro_batches; ++pass) {
-      const Examples examples =
-          read_share(split, batch, communicator, pass, plan.batching.micro_batches);
-      predictions.add(examples, replica.predict(examples, totals));
-      communicator.keep_alive();
-    }
+    const Examples examples = std::exchange(next, prefetch(index + 1)).get();
+    predictions.add(examples, replica.predict(examples, totals));
+    communicator.keep_alive();
   }
   Measurement result{.totals = gather_totals(totals, communicator, "the evaluation"),
                      .features = features};

@@ -25,12 +25,6 @@ Batching Batching::from(const HParams& hparams, int ranks, std::optional<int64_t
   return batching;
 }
 
-Examples read_share(Split& split, const GlobalBatch& batch, const Communicator& communicator,
-                    int64_t micro_batch, int64_t micro_batches) {
-  return split.read(batch.share(micro_batch * communicator.size() + communicator.rank(),
-                                micro_batches * communicator.size()));
-}
-
 Totals gather_totals(RunningTotals& totals, Communicator& communicator, const std::string& label) {
   Totals sums = totals.take();
   communicator.allreduce(Tensor::borrow(&sums, DType::fp64, {Totals::fields}), label);
@@ -41,12 +35,13 @@ Trainer::Trainer(Replica& replica, Communicator& communicator, Split& examples, 
                  OptimizerSettings optimizer, const DeviceSettings& device)
     : replica_(replica),
       communicator_(communicator),
-      examples_(examples),
-      plan_(examples,
-            {.global_batch_size = plan.batching.total,
-             .max_length = plan.batching.max_length,
-             .shuffle_seed = plan.seed},
-            plan.position),
+      input_(examples,
+             {.plan = {plan.batching.total, plan.batching.max_length, plan.seed},
+              .micro_batches = plan.batching.micro_batches,
+              .position = plan.position,
+              .stream_offsets = plan.stream_offsets,
+              .epochs = plan.epochs},
+             communicator),
       micro_batches_(plan.batching.micro_batches),
       steps_done_(plan.steps_done),
       optimizer_(communicator, replica, std::move(optimizer), device),
@@ -57,19 +52,18 @@ Trainer::Trainer(Replica& replica, Communicator& communicator, Split& examples, 
 
 int64_t Trainer::step(Timer* timer) {
   const ProfilerRange range(replica_.backend(), "step");
-  const GlobalBatch batch = plan_.next();
+  const InputPipeline::Counts batch = input_.begin_step();
   optimizer_.begin_step(steps_done_);
   last_work_ = 0;
   if (timer != nullptr) timer->start();
   for (int64_t micro_batch = 0; micro_batch < micro_batches_; ++micro_batch) {
     const bool last = micro_batch + 1 == micro_batches_;
-    const Examples examples =
-        read_share(examples_, batch, communicator_, micro_batch, micro_batches_);
+    const Examples examples = input_.next_micro_batch();
     const double flops = replica_.model().flops(examples);
     flops_ += flops;
     const size_t count = std::visit([](const auto& some) { return some.ids.size(); }, examples);
     last_work_ += flops > 0 ? flops : static_cast<double>(count);
-    replica_.learn(examples, steps_done_, batch.count(), totals_, [&] {
+    replica_.learn(examples, steps_done_, batch.count, totals_, [&] {
       if (!last) return;
       const ProfilerRange sending(replica_.backend(), "send gradients");
       optimizer_.send_ready_gradients();
@@ -78,8 +72,9 @@ int64_t Trainer::step(Timer* timer) {
   }
   if (timer != nullptr) timer->stop();
   optimizer_.finish_step();
+  input_.end_step();
   ++steps_done_;
-  return batch.items();
+  return batch.items;
 }
 
 void Trainer::synchronize() {

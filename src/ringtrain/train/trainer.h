@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ringtrain/data/batch_plan.h"
 #include "ringtrain/nn/replica.h"
 #include "ringtrain/parallel/distributed_optimizer.h"
+#include "ringtrain/train/input_pipeline.h"
 
 namespace ringtrain {
 
@@ -16,10 +16,6 @@ struct Batching {
   static Batching from(const HParams& hparams, int ranks, std::optional<int64_t> total = {});
 };
 
-/// This rank's examples for one micro-batch of a global batch.
-Examples read_share(Split& split, const GlobalBatch& batch, const Communicator& communicator,
-                    int64_t micro_batch, int64_t micro_batches);
-
 /// Returns the sums over all ranks, and resets the running totals.
 Totals gather_totals(RunningTotals& totals, Communicator& communicator, const std::string& label);
 
@@ -31,13 +27,16 @@ class Trainer {
     uint64_t seed = 0;
     int64_t steps_done = 0;
     PlanPosition position;
+    std::vector<int64_t> stream_offsets{};  ///< From initial_stream_offsets() or a checkpoint
+    std::optional<int64_t> epochs{};        ///< If the run ends after so many
   };
 
+  /// From the first step on, another thread uses `examples`, and nothing else may.
   Trainer(Replica& replica, Communicator& communicator, Split& examples, const Plan& plan,
           OptimizerSettings optimizer, const DeviceSettings& device);
 
   /// Queues one step, and returns its count of images or target tokens. The device may still be
-  /// computing the step afterwards. `timer` measures this rank's own part of it: reading its
+  /// computing the step afterwards. `timer` measures this rank's own part of it: waiting for its
   /// examples, and the forward and backward passes.
   int64_t step(Timer* timer = nullptr);
   /// That part's FLOPs in the last step, or its examples if the model counts no FLOPs.
@@ -46,7 +45,9 @@ class Trainer {
   /// Of this rank's steps since the last call. Zero if the model does not count them.
   double take_flops() { return std::exchange(flops_, 0); }
   int64_t steps_done() const { return steps_done_; }
-  PlanPosition position() const { return plan_.position(); }
+  PlanPosition position() const { return input_.position(); }
+  /// The rest of the position, which a checkpoint needs too. All ranks call this together.
+  std::vector<int64_t> gather_stream_offsets() { return input_.gather_stream_offsets(); }
   const Optimizer& optimizer() const { return optimizer_.local(); }
 
   /// Waits until the device has done every step.
@@ -57,8 +58,7 @@ class Trainer {
  private:
   Replica& replica_;
   Communicator& communicator_;
-  Split& examples_;
-  BatchPlan plan_;
+  InputPipeline input_;
   int64_t micro_batches_;
   int64_t steps_done_;
   double flops_ = 0;

@@ -183,6 +183,7 @@ class Loop : private PreparedRun {
     state_.unreported += trainer.take_totals();
     state_.step = step();
     state_.position = trainer.position();
+    state_.stream_offsets = trainer.gather_stream_offsets();
     compare_replicas();
     const OptimizerState& held = trainer.optimizer().state();
     StateCollector collector(replica.parameters(), held, communicator_);

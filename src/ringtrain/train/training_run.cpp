@@ -114,7 +114,8 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
   Replica replica(*device.backend, std::move(experiment->model), state.precision, state.seed,
                   training_memory(*device.backend, communicator, settings.device));
   Trainer trainer(replica, communicator, *experiment->dataset.train,
-                  {batching, static_cast<uint64_t>(state.seed), state.step, state.position},
+                  {batching, static_cast<uint64_t>(state.seed), state.step, state.position,
+                   state.stream_offsets, settings.epochs},
                   OptimizerSettings(state.hparams), settings.device);
   if (checkpoint) {
     restore_checkpoint(checkpoint->path, replica, trainer.optimizer().state(), communicator);

@@ -53,7 +53,8 @@ void write_run_record(const TrainSettings& settings, const RunState& state,
                       const Communicator& communicator) {
   Json record = Json::parse(state.json());
   record["first_step"] = state.step;
-  for (const char* transient : {"step", "epoch", "epoch_offset", "unreported_totals"}) {
+  for (const char* transient :
+       {"step", "epoch", "epoch_offset", "stream_offsets", "unreported_totals"}) {
     record.erase(transient);
   }
   Arguments command{"ringtrain", "train"};

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ringtrain/core/quoting.h"
-#include "ringtrain/data/batch_plan.h"
+#include "ringtrain/data/stream_plan.h"
 #include "ringtrain/io/checksum.h"
 #include "ringtrain/models/registry.h"
 #include "ringtrain/train/trainer.h"
@@ -156,7 +156,8 @@ Experiment::Experiment(const TrainSettings& settings, int ranks, Log& log) {
            .seed = settings.random_seed.value_or(0),
            .global_batch_size = batching.total,
            .precision = settings.device.compute_type(),
-           .pretrained = settings.pretrained_name};
+           .pretrained = settings.pretrained_name,
+           .stream_offsets = initial_stream_offsets(*dataset.train, batching.total)};
   if (std::error_code error; std::filesystem::is_directory(state.pretrained, error)) {
     state.pretrained = std::filesystem::absolute(state.pretrained).lexically_normal();
   }
@@ -169,7 +170,8 @@ void Experiment::define_last_step(const TrainSettings& settings, const RunState&
   int64_t steps = settings.train_steps;
   if (settings.epochs) {
     const int64_t max_length = Batching::from(state.hparams, 1).max_length;
-    steps = batches_per_epoch(*dataset.train, {begun.global_batch_size, max_length, begun.seed});
+    steps = batches_per_epoch(*dataset.train, {begun.global_batch_size, max_length, begun.seed},
+                              std::ssize(begun.stream_offsets));
     steps *= std::min(*settings.epochs, INT64_MAX / steps);
   }
   state.hparams.define({{"train_steps", steps}});
@@ -181,8 +183,9 @@ void Experiment::resume_from(const RunState& saved, const TrainSettings& setting
     obstacles.push_back(change("--random_seed", saved.seed, state.seed));
   }
   // Counting an epoch's batches walks through the whole data set, so it is repeated only if needed.
-  const bool has_other_batches =
-      saved.seed != state.seed || saved.global_batch_size != state.global_batch_size;
+  const bool has_other_batches = saved.seed != state.seed ||
+                                 saved.global_batch_size != state.global_batch_size ||
+                                 saved.stream_offsets.size() != state.stream_offsets.size();
   if (obstacles.empty() && has_other_batches) define_last_step(settings, saved);
   std::vector<std::string> changes;
   for (const auto& [name, value] : state.hparams.values()) {
@@ -208,6 +211,7 @@ void Experiment::resume_from(const RunState& saved, const TrainSettings& setting
   state.global_batch_size = saved.global_batch_size;
   state.step = saved.step;
   state.position = saved.position;
+  state.stream_offsets = saved.stream_offsets;
   state.unreported = saved.unreported;
   state.pretrained = saved.pretrained;
   state.frozen_fingerprint = saved.frozen_fingerprint;

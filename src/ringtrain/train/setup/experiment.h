@@ -29,8 +29,8 @@ void check_tokenizer(const Dataset& dataset, const std::string& vocabulary,
 struct Experiment {
   Experiment(const TrainSettings& settings, int ranks, Log& log);
 
-  /// Takes over a checkpoint's progress, seed and batch size. Refuses another model or data set,
-  /// and names the difference. Logs any other changes that the user has made.
+  /// Takes over a checkpoint's progress, seed, batch size and batch plan. Refuses another model or
+  /// data set, and names the difference. Logs any other changes that the user has made.
   void resume_from(const RunState& saved, const TrainSettings& settings, Log& log);
 
   Dataset dataset;
