@@ -61,7 +61,7 @@ Cost cost_of(Split& split, int64_t batch, const Consumer& consumer, bool with_st
                       with_streams ? initial_stream_offsets(split, batch) : std::vector<int64_t>());
   const double before = bytes_read();
   const std::clock_t start = std::clock();
-  double steps = 0;
+  int steps = 0;
   for (int64_t epoch = 0; epoch == 0 && steps < 400; ++steps) {
     const Share share = plan->next();
     split.read(share.micro_batches[0]);

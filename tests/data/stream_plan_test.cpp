@@ -1,7 +1,7 @@
 #include "ringtrain/data/stream_plan.h"
 
 #include <algorithm>
-#include <numeric>
+#include <cstdlib>
 #include <set>
 
 #include "data/formula_split.h"
@@ -92,8 +92,8 @@ TEST(StreamPlan, TokensAreBalancedAmongRanksThatShareStreams) {
   for (const int64_t ranks : {3, 7, 8, 20}) {
     for (int64_t rank = 0; rank < ranks; ++rank) {
       // Each of the 8 streams may leave an example's room unfilled.
-      EXPECT_NEAR(new_plan(split, batch, {rank, ranks})->next().items, batch / ranks,
-                  longest * (1 + 8 / ranks));
+      const int64_t items = new_plan(split, batch, {rank, ranks})->next().items;
+      EXPECT_LE(std::abs(items - batch / ranks), longest * (1 + 8 / ranks));
     }
   }
 }
