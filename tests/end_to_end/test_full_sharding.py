@@ -1,13 +1,17 @@
 """fully_sharded and hybrid_sharded give what mirrored gives, with every other feature."""
 
 import json
+import os
+import signal
 
 import h5py
 import numpy as np
 import pytest
 
+from support.cluster import wait_until
 from support.documents import evaluation, fine_tuning, tiny_run
 from support.programs import ringtrain
+from support.training import rank_processes
 
 FULLY = "--strategy=fully_sharded"
 HYBRID = ["--strategy=hybrid_sharded", "--shard_group_size=2"]
@@ -135,3 +139,15 @@ def test_what_cannot_be_sharded_is_refused(text, flags, message):
     run = text()
     assert message in run.train(*flags, status=2).stderr
     assert not run.folder.exists()
+
+
+def test_a_stall_within_a_group_names_the_rank_of_the_job(text):
+    run = text()
+    flags = ["--train_steps=1e9", "--save_checkpoints_steps=2", "--stall_timeout=3", *HYBRID]
+    with run.training(*flags, ranks=4) as job:
+        wait_until(lambda: len(run.steps_saved()) > 1, run.log)
+        os.kill(rank_processes(job)[3], signal.SIGSTOP)
+        assert job.wait(60) == 1
+    assert "rank 3 (" in run.log()
+    assert "Run the same command to resume" in run.log()
+    assert json.loads((run.folder / "run.json").read_text())["state"] == "failed"

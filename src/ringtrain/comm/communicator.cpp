@@ -310,6 +310,10 @@ std::unique_ptr<Communicator> Communicator::split(int group) {
   if (!transport) return nullptr;
   auto part = std::make_unique<Communicator>(std::move(transport));
   part->set_stall_timeout(stall_timeout());
+  part->state_->watchdog.share_advice_of(state_->watchdog);
+  part->on_abort([&whole = *state_->transport](const std::string& message) {
+    if (whole.abort_observer) whole.abort_observer(message);
+  });
   part->finish_when_dropped();
   return part;
 }

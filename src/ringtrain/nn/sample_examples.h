@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstddef>
-
 #include "ringtrain/nn/examples.h"
 
 namespace ringtrain {

@@ -18,6 +18,7 @@ class FullSharding final : public Sharding, public GradientSum {
                const Features& features);
 
   const ShardRanks& ranks() const { return ranks_; }
+  double waited_seconds() const { return store_->waited_seconds(); }
 
   Shards allocate(Model& model, DType compute) override;
   void begin_pass(bool training) override;

@@ -1,7 +1,6 @@
 #include "ringtrain/parallel/replica_check.h"
 
-#include <map>
-
+#include "ringtrain/comm/texts.h"
 #include "ringtrain/device/transfer.h"
 #include "ringtrain/io/checksum.h"
 #include "ringtrain/parallel/full_sharding.h"
@@ -28,15 +27,15 @@ std::optional<std::pair<int, int>> find_unequal_replicas(const Replica& replica,
                                                          Communicator& communicator,
                                                          std::string_view label) {
   const auto sharding = full_sharding_of(replica.parameters());
-  if (sharding ? sharding->ranks().replicas() == nullptr : communicator.size() == 1) return {};
-  const int shard = sharding ? sharding->ranks().group().rank() : 0;
-  const auto sums = communicator.allgather(concat(shard, ' ', checksum_of(replica)), label);
-  std::map<std::string, int> first_with_shard;
-  for (int rank = 0; rank < communicator.size(); ++rank) {
-    const int first = first_with_shard.try_emplace(split(sums[rank], ' ')[0], rank).first->second;
-    if (sums[first] != sums[rank]) return std::pair(first, rank);
-  }
-  return {};
+  Communicator* replicas = sharding ? sharding->ranks().replicas() : &communicator;
+  if (replicas == nullptr || replicas->size() == 1) return {};
+  const std::string own = checksum_of(replica);
+  const std::vector<std::string> first =
+      split(broadcast_text(*replicas, concat(communicator.rank(), ' ', own), 0, label), ' ');
+  const auto other =
+      first_text(communicator, own == first[1] ? std::nullopt : std::optional(first[0]), label);
+  if (!other) return {};
+  return std::pair(std::stoi(other->text), other->rank);
 }
 
 }  // namespace ringtrain

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ringtrain/core/clock.h"
 #include "ringtrain/parallel/exchange_memory.h"
 
 namespace ringtrain {
@@ -94,7 +95,11 @@ void ShardStore::gather(int unit, const std::string& label) {
   const ProfilerRange range(backend_, "gather weights");
   const std::vector<Flat>& flats = flats_of(unit);
   // The node's other ranks may still be computing with what this overwrites.
-  if (!flats.empty() && communicator_.is_shared(flats[0].gathered)) communicator_.barrier(label);
+  if (!flats.empty() && communicator_.is_shared(flats[0].gathered)) {
+    const Stopwatch watch;
+    communicator_.barrier(label);
+    waited_seconds_ += watch.seconds();
+  }
   for (const Flat& flat : flats) {
     backend_.convert(flat.shard, 1, {own_block(flat.gathered)});
     group_->start(Pattern::allgather, flat.gathered, label);
@@ -125,7 +130,9 @@ void ShardStore::reduce(int unit, bool completes_sum, const std::string& label) 
 }
 
 void ShardStore::hand_over() {
+  const Stopwatch watch;
   group_->hand_over();
+  waited_seconds_ += watch.seconds();
   for (const Flat* flat : std::exchange(to_round_, {})) {
     backend_.convert(flat->gathered, 1, {flat->rounded});
   }

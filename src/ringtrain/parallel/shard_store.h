@@ -35,6 +35,8 @@ class ShardStore {
   void complete_sums(const std::string& label);
 
   void poll();
+  /// How long the host has been blocked in these calls so far.
+  double waited_seconds() const { return waited_seconds_; }
   /// Among the ranks of one copy, and among the replicas, of which there may be none.
   GradientExchange& group() const { return *group_; }
   GradientExchange* replicas() const { return replicas_.get(); }
@@ -72,6 +74,7 @@ class ShardStore {
   std::array<std::optional<int>, 3> gathered_;
   std::vector<const Flat*> to_round_;
   std::vector<Reduction> reducing_;
+  double waited_seconds_ = 0;
   std::unique_ptr<GradientExchange> group_;
   std::unique_ptr<GradientExchange> replicas_;
 };

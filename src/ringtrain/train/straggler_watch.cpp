@@ -64,6 +64,7 @@ int64_t StragglerWatch::step(Trainer& trainer) {
   if (is_timed) effort_.work += trainer.last_work();
   const bool is_last = ++steps_ == window_steps_;
   if (!is_gpu_ || is_last) effort_.seconds += timer_->seconds();
+  if (!is_gpu_) effort_.seconds -= trainer.last_wait();
   if (is_last) close_window();
   return items;
 }

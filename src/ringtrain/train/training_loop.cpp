@@ -202,6 +202,7 @@ class Loop : private PreparedRun {
     state_.unreported += trainer.take_totals();
     state_.step = step();
     state_.position = trainer.position();
+    state_.stream_offsets = trainer.gather_stream_offsets();
     return state_;
   }
 

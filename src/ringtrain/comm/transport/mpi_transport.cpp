@@ -182,6 +182,10 @@ class MpiTransport final : public Transport {
           "split the job");
     if (group < 0) return nullptr;
     auto transport = std::make_unique<MpiTransport>(part);
+    const int own = placement_.job_rank(placement_.rank);
+    std::vector<int>& job_ranks = transport->placement_.job_ranks;
+    job_ranks.resize(transport->placement_.size());
+    check(MPI_Allgather(&own, 1, MPI_INT, job_ranks.data(), 1, MPI_INT, part), "split the job");
     MPI_Comm_free(&part);
     return transport;
   }

@@ -21,10 +21,13 @@ struct Placement {
   std::vector<std::string> hosts;  ///< By rank
   /// Each rank's node, counted from 0. The ranks of a node can share memory.
   std::vector<int> nodes;
+  /// After a split, each rank's number in the whole job, which is the one that messages give.
+  std::vector<int> job_ranks{};
 
   int size() const { return static_cast<int>(hosts.size()); }
+  int job_rank(int which) const { return job_ranks.empty() ? which : job_ranks[which]; }
   /// "rank 3 (gpu07)"
-  std::string describe(int which) const { return describe_rank(which, hosts[which]); }
+  std::string describe(int which) const { return describe_rank(job_rank(which), hosts[which]); }
 };
 
 /// This many collectives can be in flight at once, each in its own channel.

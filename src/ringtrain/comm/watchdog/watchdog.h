@@ -23,7 +23,9 @@ class Watchdog {
   /// Warns after this time instead of after half the timeout, even if there is no timeout.
   void set_warning(std::optional<double> seconds) { warning_ = seconds; }
   double timeout() const { return timeout_; }
-  void set_advice(std::string advice) { advice_ = std::move(advice); }
+  void set_advice(std::string advice) { *advice_ = std::move(advice); }
+  /// From now on both give the advice that either is set to.
+  void share_advice_of(const Watchdog& other) { advice_ = other.advice_; }
 
   /// Call this when a wait begins or makes progress.
   void reset();
@@ -49,7 +51,7 @@ class Watchdog {
   Transport& transport_;
   double timeout_ = 0;
   std::optional<double> warning_;
-  std::string advice_;
+  std::shared_ptr<std::string> advice_ = std::make_shared<std::string>();
 
   Stopwatch since_watch_;
   Stopwatch since_keep_alive_;

@@ -89,6 +89,6 @@ double MemoryEstimator::activation_bytes(const DeviceSettings& settings,
 }
 
 // A CPU's was measured with a tiny model. A GPU's is an allowance for CUDA, cuBLAS, cuDNN and NCCL.
-double MemoryEstimator::runtime_bytes() const { return (layout.on_gpus ? 1024 : 40) * mebibyte; }
+double MemoryEstimator::runtime_bytes() const { return (layout.on_gpus ? 1024 : 32) * mebibyte; }
 
 }  // namespace ringtrain
