@@ -21,9 +21,8 @@ class OddModel final : public Model {
   Loss forward(Tape& tape, const Batch& any) override {
     const auto& batch = std::get<ImageBatch>(any);
     const auto in_block = [](Tape& outer, const Dense& layer, const Variable& x) {
-      return outer.block([&layer, x](Tape& own) {
-        return std::vector{layer(own, x, Activation::gelu)};
-      })[0];
+      return outer.block(
+          [&layer, x](Tape& own) { return std::vector{layer(own, x, Activation::gelu)}; })[0];
     };
     Variable x = in_block(tape, swaps_layers ? wide_in_ : first_, flatten({batch.images}));
     x = in_block(tape, shared_, x);

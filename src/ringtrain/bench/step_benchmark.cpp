@@ -28,7 +28,8 @@ StepBenchmark benchmark_step(const StepBenchmarkSettings& settings, Communicator
   const std::vector<double> seconds = largest(training.time_steps(settings.steps), communicator);
   constexpr double mebibyte = 1 << 20;
   const auto reserved = static_cast<double>(device.backend->memory_use().peak_reserved);
-  const std::vector<double> memory = largest({peak_resident_memory() / mebibyte, reserved / mebibyte}, communicator);
+  const std::vector<double> memory =
+      largest({peak_resident_memory() / mebibyte, reserved / mebibyte}, communicator);
   const RankLayout layout{communicator.size(), communicator.local_size(),
                           !device.backend->info().host_memory};
   timeline.write(log);
@@ -67,17 +68,19 @@ std::string StepBenchmark::json() const {
 
 std::string StepBenchmark::text() const {
   const double rate = flops_per_step / step_seconds;
-  return concat(workload, " in ", name_of(precision), " on ", counted(ranks, "rank"), ", ",
-                grouped(parameters), " parameters\n",  //
-                "  step         ", fixed(1e3 * step_seconds, 2), " ms (median), ",
-                fixed(1e3 * fastest_step_seconds, 2), " ms (fastest)\n",  //
-                "  throughput   ", grouped(std::llround(items_per_second)), " items/s\n",
-                "  compute      ", fixed(rate / 1e9, 1), " GFLOP/s per rank, ",
-                fixed(100 * rate / gemm_flops_per_second, 0), "% of the peak GEMM rate of ",
-                fixed(gemm_flops_per_second / 1e9, 1), '\n',  //
-                "  peak memory  ", fixed(peak_rss_mib, 0), " MiB per rank",
- peak_gpu_mib > 0 ? concat(", and ", fixed(peak_gpu_mib, 0), " MiB of tensors on its GPU") : "",
- "\n  estimate     ", fixed(estimated_mib, 0), peak_gpu_mib > 0 ? " MiB per GPU, with its libraries" : " MiB per rank");
+  return concat(
+      workload, " in ", name_of(precision), " on ", counted(ranks, "rank"), ", ",
+      grouped(parameters), " parameters\n",  //
+      "  step         ", fixed(1e3 * step_seconds, 2), " ms (median), ",
+      fixed(1e3 * fastest_step_seconds, 2), " ms (fastest)\n",  //
+      "  throughput   ", grouped(std::llround(items_per_second)), " items/s\n", "  compute      ",
+      fixed(rate / 1e9, 1), " GFLOP/s per rank, ", fixed(100 * rate / gemm_flops_per_second, 0),
+      "% of the peak GEMM rate of ", fixed(gemm_flops_per_second / 1e9, 1), '\n',  //
+      "  peak memory  ", fixed(peak_rss_mib, 0), " MiB per rank",
+      peak_gpu_mib > 0 ? concat(", and ", fixed(peak_gpu_mib, 0), " MiB of tensors on its GPU")
+                       : "",
+      "\n  estimate     ", fixed(estimated_mib, 0),
+      peak_gpu_mib > 0 ? " MiB per GPU, with its libraries" : " MiB per rank");
 }
 
 }  // namespace ringtrain

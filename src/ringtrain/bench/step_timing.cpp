@@ -52,7 +52,8 @@ MemoryEstimate estimate_memory(const Workload& workload, const RankLayout& layou
       .make_model = [&] { return make_model(workload); },
       .features = workload.features,
       .optimizer = OptimizerSettings(set_of(workload).hparams),
-      .sequence_length = workload.ragged ? std::llround(workload.ragged->mean_length) : workload.item_multiple(),
+      .sequence_length =
+          workload.ragged ? std::llround(workload.ragged->mean_length) : workload.item_multiple(),
       .layout = layout};
   return estimator.estimate(settings, workload.items_per_rank());
 }

@@ -211,8 +211,9 @@ void restore_checkpoint(const Path& path, const Replica& replica, const Optimize
   for (const NamedArray& array : arrays) {
     std::vector<float> values(file ? array.shape().elements() : 0);
     if (file) file->read(array.name, as_array(values).reshaped(array.shape()));
-    spread_array(values, array.shape().elements(), optimizer.parts_of(array.state, *array.parameter),
-                 replica.backend(), communicator, "restoring " + array.name);
+    spread_array(values, array.shape().elements(),
+                 optimizer.parts_of(array.state, *array.parameter), replica.backend(), communicator,
+                 "restoring " + array.name);
   }
 }
 

@@ -18,7 +18,8 @@ Hdf5File open_beside(const Path& checkpoint) {
 }  // namespace
 
 std::string FrozenWeights::write(const Path& folder, const WeightSource* source,
-                                 const Parameters& parameters, uint64_t seed, const std::function<void()>& keep_alive) {
+                                 const Parameters& parameters, uint64_t seed,
+                                 const std::function<void()>& keep_alive) {
   AtomicFile whole(path_in(folder));
   Hdf5File file = Hdf5File::create(whole.temporary());
   file.set_text("format", "ringtrain frozen weights");

@@ -17,7 +17,8 @@ class FrozenWeights {
   /// Writes the file atomically, and returns its fingerprint. The values come from `source` where
   /// it has them, and otherwise from the seed, because a rank's may be a shard or rounded to bf16.
   static std::string write(const Path& folder, const WeightSource* source,
-                           const Parameters& parameters, uint64_t seed, const std::function<void()>& keep_alive);
+                           const Parameters& parameters, uint64_t seed,
+                           const std::function<void()>& keep_alive);
 
   /// Refuses a file that is missing, or that belongs to another run.
   FrozenWeights(const Path& checkpoint, const std::string& fingerprint);

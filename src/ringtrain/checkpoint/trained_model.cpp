@@ -64,7 +64,9 @@ TrainedModel::TrainedModel(const FoundCheckpoint& found, DeviceSettings settings
   settings.precision = settings.precision.value_or(state.precision);
   device = open_device(settings, communicator, log, model.get());
   replica.emplace(*device.backend, std::move(model), *settings.precision, state.seed,
-      shards_weights(settings.strategy) ? training_memory(*device.backend, communicator, settings, state.features) : FlatMemory());
+                  shards_weights(settings.strategy)
+                      ? training_memory(*device.backend, communicator, settings, state.features)
+                      : FlatMemory());
   load_weights(weights.get(), *replica, communicator);
 }
 

@@ -27,7 +27,7 @@ OptimizerState::OptimizerState(Backend& backend, const Parameters& parameters,
   }
   if (names_[0] == factors) {
     require(held == parameters.weights().elements() && !parameters.sharding(),
-"Adafactor cannot be sharded");
+            "Adafactor cannot be sharded");
     for (const Parameter& parameter : parameters.all()) {
       factors_[parameter.name] = zeros(backend, DType::fp32, shape_of(factors, parameter));
     }

@@ -29,7 +29,8 @@ Sharding::Shards FullSharding::allocate(Model& model, DType compute) {
 
 std::string FullSharding::label(const char* what, int unit) const {
   return concat(pass_ && !pass_->training ? "the evaluation" : concat("step ", step_ + 1), ", the ",
-                what, unit == outside_blocks ? " outside the blocks" : concat(" of block ", unit + 1));
+                what,
+                unit == outside_blocks ? " outside the blocks" : concat(" of block ", unit + 1));
 }
 
 void FullSharding::begin_pass(bool training) {

@@ -37,8 +37,8 @@ struct ShardLayout {
   std::vector<Unit> blocks;
 
   int64_t gathered_bytes = 0;
-  int64_t whole_gradients = 0;     ///< In elements
-  int64_t trained_per_shard = 0;   ///< In elements
+  int64_t whole_gradients = 0;    ///< In elements
+  int64_t trained_per_shard = 0;  ///< In elements
   int64_t frozen_shard_bytes = 0;
   /// In bf16, the root's fp32 weights also have a rounded copy, of this many elements.
   int64_t rounded_copy = 0;

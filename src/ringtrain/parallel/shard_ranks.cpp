@@ -7,7 +7,9 @@ namespace ringtrain {
 int64_t shard_group_size(const DeviceSettings& settings, int64_t ranks, int64_t ranks_per_node) {
   if (settings.strategy != Strategy::hybrid_sharded) {
     if (!settings.shard_group_size) return ranks;
-    refuse("--shard_group_size has no effect without --strategy=hybrid_sharded. Add that, or leave it out.");
+    refuse(
+        "--shard_group_size has no effect without --strategy=hybrid_sharded. Add that, or leave it "
+        "out.");
   }
   if (!settings.shard_group_size) return ranks_per_node;
   const int64_t size = *settings.shard_group_size;

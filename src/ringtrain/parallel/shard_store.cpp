@@ -80,7 +80,8 @@ void ShardStore::bind_parameters(const Flat& flat, int unit, int64_t shard_offse
     const int64_t elements = parameter->shape.elements();
     parameter->block = unit;
     parameter->weight = flat.gathered.slice(start, stored);
-    parameter->compute_weight = flat.rounded ? flat.rounded.slice(start, stored) : parameter->weight;
+    parameter->compute_weight =
+        flat.rounded ? flat.rounded.slice(start, stored) : parameter->weight;
     if (flat.gradients) parameter->gradient = flat.gradients.slice(start, stored);
     parameter->offset = shard_offset + in_shard(start);
     parameter->extent = in_shard(end) - in_shard(start);
@@ -119,7 +120,8 @@ void ShardStore::reduce(int unit, bool completes_sum, const std::string& label) 
     if (flat.layout.is_frozen) continue;
     for (const auto& [parameter, start, end] : flat.layout.members) {
       // Padding, and a gradient that no op wrote, still hold what another block left there.
-      const int64_t written = start + (parameter->has_gradient ? parameter->gradient.elements() : 0);
+      const int64_t written =
+          start + (parameter->has_gradient ? parameter->gradient.elements() : 0);
       if (written < end) backend_.fill_zero(flat.gradients.slice(written, {end - written}));
     }
     const Tensor& compressed = flat.compressed_gradients;

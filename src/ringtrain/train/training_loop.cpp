@@ -33,7 +33,8 @@ class Loop : private PreparedRun {
         log_(log),
         vote_(communicator, signals, settings.save_checkpoints_secs),
         stragglers_(replica.backend(), communicator, log),
-        saver_(replica, trainer.optimizer().state(), experiment.dataset.vocabulary, folder, communicator, log),
+        saver_(replica, trainer.optimizer().state(), experiment.dataset.vocabulary, folder,
+               communicator, log),
         display_(log, unit(), share_done()),
         stopped_early_(folder.has_evaluated(step()) &&
                        folder.has_stopped_improving(settings.early_stopping, std::nullopt)) {}
@@ -210,10 +211,10 @@ class Loop : private PreparedRun {
     trainer.synchronize();
     const auto measure = [&] {
       // A run ends with the whole dev set.
-      const EvaluationPlan plan{batching, finished() ? std::nullopt : settings.eval_steps,
-                                [&] {
-        advance_save();
-        return stopping() || vote_.wants_to_stop(); }};
+      const EvaluationPlan plan{batching, finished() ? std::nullopt : settings.eval_steps, [&] {
+                                  advance_save();
+                                  return stopping() || vote_.wants_to_stop();
+                                }};
       auto found = evaluate(replica, *experiment.dataset.dev, state_.features, plan, communicator_);
       if (found) found->step = step();
       return found;

@@ -38,7 +38,8 @@ void Watchdog::watch(std::string_view label, double seconds) {
   if (time_scale() <= 0) return;
 
   if (timeout_ > 0 && waited_ >= timeout_) {
-    abort_job(transport_, concat(report(label), advice_->empty() ? "" : "\n", *advice_), exit_failed);
+    abort_job(transport_, concat(report(label), advice_->empty() ? "" : "\n", *advice_),
+              exit_failed);
   }
   if (waited_ >= warn_after * time_scale() && !warned_) {
     warned_ = true;

@@ -128,8 +128,8 @@ void CheckpointSaver::write_now(const RunState& state) {
 
 void CheckpointSaver::report(int64_t step, double seconds, double paused) {
   if (seconds < 1) return;
-  log_.info("saved step ", grouped(step), " in ", fixed(seconds, 2), " s, of which training paused for ",
-            fixed(paused, 2), " s");
+  log_.info("saved step ", grouped(step), " in ", fixed(seconds, 2),
+            " s, of which training paused for ", fixed(paused, 2), " s");
 }
 
 bool CheckpointSaver::has_room_for_snapshot() {
@@ -153,7 +153,8 @@ bool CheckpointSaver::has_room_for_snapshot() {
 }
 
 void CheckpointSaver::refuse_unequal_replicas(int64_t step) {
-  const auto ranks = find_unequal_replicas(replica_, communicator_, concat("comparing step ", step));
+  const auto ranks =
+      find_unequal_replicas(replica_, communicator_, concat("comparing step ", step));
   if (!ranks) return;
   const auto describe = [&](int rank) { return describe_rank(rank, communicator_.hosts()[rank]); };
   throw SharedError(

@@ -23,7 +23,8 @@ MemoryUse DryBackend::memory_use() const {
 }
 
 Tensor DryBackend::allocate(DType dtype, Shape shape) {
-  return {allocator_.allocate(static_cast<size_t>(shape.elements()) * size_of(dtype)), dtype, shape};
+  return {allocator_.allocate(static_cast<size_t>(shape.elements()) * size_of(dtype)), dtype,
+          shape};
 }
 
 void DryBackend::copy(const Tensor& from, const Tensor& to, Stream stream) {

@@ -71,8 +71,8 @@ void InitialWeights::save_frozen(const Replica& replica, OutputFolder& folder,
                                  RunState& state) const {
   if (replica.parameters().frozen().empty()) return;
   folder.write_once("saving the frozen weights", [&](const Path& path) {
-    state.frozen_fingerprint =
-        FrozenWeights::write(path, source_.get(), replica.parameters(), state.seed, [&] { communicator_.keep_alive(); });
+    state.frozen_fingerprint = FrozenWeights::write(
+        path, source_.get(), replica.parameters(), state.seed, [&] { communicator_.keep_alive(); });
   });
 }
 

@@ -129,8 +129,9 @@ void MemoryCheck::refuse_oversized_state() const {
   const std::unique_ptr<Model> model = estimator_.make_model();
   refuse("the model has ",
          grouped(model->parameters().count() + model->parameters().frozen_count()),
-         " parameters, whose weights, gradients and optimizer state take ", byte_size(estimator_.state_bytes(device_)),
-         " on each rank, but ", limit_->origin, ".\n", fix);
+         " parameters, whose weights, gradients and optimizer state take ",
+         byte_size(estimator_.state_bytes(device_)), " on each rank, but ", limit_->origin, ".\n",
+         fix);
 }
 
 std::string MemoryCheck::report() const try {
@@ -141,10 +142,11 @@ std::string MemoryCheck::report() const try {
   std::string text = concat(
       "estimated memory per rank: ", byte_size(needed.total()), ", for ",
       counted(layout.ranks, "rank"), layout.on_gpus ? " on GPUs" : " on CPUs", "\n  ",
-      byte_size(needed.state), " of weights, gradients and optimizer state, with --strategy=",
-      name_of(device_.strategy), "\n  ", byte_size(needed.activations),
-      " of activations, for a micro-batch of ", counted(items, is_text ? "token" : "image"), "\n  ",
-      byte_size(needed.runtime), " for the program and its libraries");
+      byte_size(needed.state),
+      " of weights, gradients and optimizer state, with --strategy=", name_of(device_.strategy),
+      "\n  ", byte_size(needed.activations), " of activations, for a micro-batch of ",
+      counted(items, is_text ? "token" : "image"), "\n  ", byte_size(needed.runtime),
+      " for the program and its libraries");
   if (is_rough_) text += "\nThe data set is not generated yet, so its shapes are a guess.";
   if (limit_) {
     const bool fits = needed.total() <= limit_->bytes;

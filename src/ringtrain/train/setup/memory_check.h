@@ -9,7 +9,7 @@ namespace ringtrain {
 struct RunOutline {
   HParams hparams;
   Features features;
-  bool features_are_guessed = false;          ///< The data set has yet to be generated.
+  bool features_are_guessed = false;           ///< The data set has yet to be generated.
   std::optional<int64_t> global_batch_size{};  ///< If the run has already begun
 };
 

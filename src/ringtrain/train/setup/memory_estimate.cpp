@@ -51,7 +51,8 @@ double fully_sharded_state(const MemoryEstimator& job, const DeviceSettings& set
   const ShardLayout layout(model->parameters(), map_blocks(backend, *model, compute, job.features),
                            compute, static_cast<int>(shards));
   const auto sent = [&](bool is_sent) {
-    return bytes(DType::fp32) + (settings.compression && is_sent ? bytes(*settings.compression) : 0);
+    return bytes(DType::fp32) +
+           (settings.compression && is_sent ? bytes(*settings.compression) : 0);
   };
   const double per_trained =
       bytes(DType::fp32) + sent(shards < job.layout.ranks) + optimizer_bytes(job.optimizer);
