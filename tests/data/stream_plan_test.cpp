@@ -46,6 +46,20 @@ TEST(StreamPlan, IsForSplitsOfSeveralWindowsAndBatchesOfSeveralQuotas) {
   EXPECT_THAT(initial_stream_offsets(pairs, 2500), SizeIs(4));
 }
 
+TEST(StreamPlan, AQuotaHoldsTheLongestExample) {
+  FormulaSplit split(
+      3000, [](int64_t id) { return id == 100 ? ExampleSize{.targets = 2000} : pair_size(id); });
+  EXPECT_THAT(initial_stream_offsets(split, 10000), SizeIs(4));
+  EXPECT_THAT(initial_stream_offsets(split, 10000, /*max_length=*/256), SizeIs(16));
+  EXPECT_THAT(initial_stream_offsets(split, 3000), IsEmpty());
+}
+
+TEST(StreamPlan, ASplitThatIsSortedByLengthGetsManyBlocksPerStream) {
+  FormulaSplit sorted(
+      3500, [](int64_t id) { return ExampleSize{.targets = static_cast<int32_t>(1 + id / 100)}; });
+  EXPECT_THAT(initial_stream_offsets(sorted, 100000), SizeIs(4));
+}
+
 TEST(StreamPlan, TheOrderDependsOnTheSeedAndTheEpoch) {
   FormulaSplit split(3001, image_size);
   const auto first_batch = [&](uint64_t seed, int64_t epoch) {

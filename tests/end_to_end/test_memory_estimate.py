@@ -85,6 +85,11 @@ def test_activations_that_do_not_fit_only_warn(submit):
     assert "gradient_accumulation_steps=" in said
 
 
+def test_a_whole_node_may_have_gpus_so_its_host_memory_refuses_nothing(submit):
+    assert "It does not fit" in submit("--exclusive --ranks_per_node=4 --mem=32G")
+    submit("--exclusive --ranks_per_node=4 --mem=32G", "--device=cpu", status=2)
+
+
 def test_activations_follow_the_micro_batch_and_recomputation(submit):
     def activations(*flags):
         return size_before(submit("--worker_gpu=8", *flags), " of activations")

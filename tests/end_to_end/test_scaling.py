@@ -57,6 +57,16 @@ def test_a_ragged_workload_counts_the_tokens_that_its_steps_held():
     assert point["flops_per_step"] / tokens == pytest.approx(378e9 / 1024, rel=0.02)
 
 
+def test_groups_of_shards_fit_every_count_and_add_no_setting(measured, tmp_path):
+    flags = ["--strategy=hybrid_sharded", "--shard_group_size=2", f"--output_dir={tmp_path}"]
+    ringtrain(*SCALING, "--ranks=1,2", *flags)
+    settings = json.loads((tmp_path / "scaling.json").read_text())["settings"]
+    # A baseline that lacks a setting is refused, and old baselines must stay usable.
+    usual = json.loads((measured[0] / "scaling.json").read_text())["settings"]
+    assert settings == usual | {"strategy": "hybrid_sharded in groups of 2"}
+    assert "shard_group_size" not in usual
+
+
 def test_the_page_stands_alone_and_its_plots_are_well_formed(measured):
     page = (measured[0] / "scaling.html").read_text()
     assert not re.search(r"<script|<link|src=|href=|url\(|@import|\bnan\b|\binf\b", page)

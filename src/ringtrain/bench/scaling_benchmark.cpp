@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "ringtrain/bench/scaling_baseline.h"
 #include "ringtrain/bench/step_timing.h"
@@ -118,9 +119,16 @@ class ScalingRun {
         PeakGemm(device_, settings_.device.compute_type(), part).measure_on_all_ranks(part);
   }
 
+  /// A part of the job may be too small for a whole group of shards.
+  DeviceSettings device_settings_for(const Communicator& part) const {
+    DeviceSettings device = settings_.device;
+    if (auto& group = device.shard_group_size) group = std::gcd(*group, part.size());
+    return device;
+  }
+
   void time_together(ScalingPoint& point, Communicator& part) {
     RandomTraining training(workload_, point.global_batch_size, *device_.backend, part,
-                            settings_.device);
+                            device_settings_for(part));
     training.time_steps(settings_.warmup);
     point.steps = settings_.steps ? *settings_.steps : steps_to_fill_the_time(training, part);
     const std::vector<double> seconds = largest(training.time_steps(point.steps), part);
@@ -144,7 +152,8 @@ class ScalingRun {
     const int64_t each = workload_.item_multiple();
     const int64_t share = each * divide_up(point.global_batch_size / each, point.ranks);
     run_on_threads(1, [&](Communicator& alone) {
-      RandomTraining training(workload_, share, *device_.backend, alone, settings_.device);
+      RandomTraining training(workload_, share, *device_.backend, alone,
+                              device_settings_for(alone));
       training.time_steps(settings_.warmup);
       part.barrier("timing each rank alone");
       const auto all = of_every_rank({median(training.time_steps(point.steps))}, part);

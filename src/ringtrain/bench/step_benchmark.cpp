@@ -14,6 +14,18 @@
 
 namespace ringtrain {
 
+namespace {
+
+/// Zero if a limit on the address space leaves no room for the dry run.
+double estimated_bytes(const Workload& workload, const RankLayout& layout,
+                       const DeviceSettings& settings) try {
+  return estimate_memory(workload, layout, settings).total();
+} catch (const OutOfMemory&) {
+  return 0;
+}
+
+}  // namespace
+
 StepBenchmark benchmark_step(const StepBenchmarkSettings& settings, Communicator& communicator) {
   communicator.together("finding the workload", [&] { workloads().at(settings.workload); });
   const DType compute = settings.device.compute_type();
@@ -44,7 +56,7 @@ StepBenchmark benchmark_step(const StepBenchmarkSettings& settings, Communicator
           .items_per_second = training.items_per_step() / median(seconds),
           .peak_rss_mib = memory[0],
           .peak_gpu_mib = layout.on_gpus ? memory[1] : 0,
-          .estimated_mib = estimate_memory(workload, layout, settings.device).total() / mebibyte,
+          .estimated_mib = estimated_bytes(workload, layout, settings.device) / mebibyte,
           .flops_per_step = training.flops_per_rank(),
           .gemm_flops_per_second =
               PeakGemm(device, compute, communicator).measure_on_all_ranks(communicator)};

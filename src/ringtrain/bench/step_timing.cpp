@@ -67,7 +67,8 @@ RandomTraining::RandomTraining(const Workload& workload, int64_t items, Backend&
                {.batching = {.total = items,
                              .micro_batches =
                                  divide_up(items, workload.items_per_rank() * communicator.size())},
-                .stream_offsets = initial_stream_offsets(*examples_, items)},
+                .stream_offsets = initial_stream_offsets(
+                    *examples_, items, workload.ragged ? workload.ragged->max_length : 0)},
                OptimizerSettings(set_of(workload).hparams), settings),
       ranks_(communicator.size()) {
   const RandomExamples sample(workload);

@@ -48,25 +48,35 @@ void refuse_misplaced_flags(const Arguments& train_arguments) {
   }
 }
 
+bool asks_for_gpus(const JobRequest& job) {
+  return job.gpus_per_node > 0 ||
+         join(job.settings.list("sbatch_option"), " ").find("gpu") != std::string::npos;
+}
+
+/// A whole node comes with its GPUs, if it has any.
+bool may_get_gpus(const JobRequest& job) {
+  return asks_for_gpus(job) || job.settings.value("exclusive") == "true";
+}
+
 void refuse_missing_gpus(const JobRequest& job, const DeviceSettings& device) {
   if (device.device != DevicePreference::cuda && device.allreduce != Allreduce::nccl) return;
   if (device.device == DevicePreference::cpu)
     refuse("--allreduce=nccl needs GPUs, but this job is to use CPUs. Leave it out.");
-  const bool gets_gpus =
-      job.gpus_per_node > 0 || job.settings.value("exclusive") == "true" ||
-      join(job.settings.list("sbatch_option"), " ").find("gpu") != std::string::npos;
-  if (!gets_gpus) refuse("this run needs GPUs, but the job asks for none. Add --worker_gpu=N.");
+  if (!may_get_gpus(job))
+    refuse("this run needs GPUs, but the job asks for none. Add --worker_gpu=N.");
 }
 
 void check_memory(const JobRequest& job, const TrainSettings& training, const RunOutline& outline,
                   Log& log) {
-  const DevicePreference device = training.device.device;
+  const DevicePreference device =
+      job.command.back() == "--device=cpu" ? DevicePreference::cpu : training.device.device;
   const bool on_gpus = device == DevicePreference::cuda ||
-                       (device == DevicePreference::automatic && job.gpus_per_node > 0);
+                       (device == DevicePreference::automatic && asks_for_gpus(job));
+  const bool is_certain = on_gpus || device == DevicePreference::cpu || !may_get_gpus(job);
   const std::optional<MemoryLimit> limit = memory_limit_of(job, on_gpus);
   const MemoryCheck memory(training, outline,
                            {job.nodes * job.ranks_per_node, job.ranks_per_node, on_gpus}, limit);
-  if (!outline.features_are_guessed) memory.refuse_oversized_state();
+  if (is_certain && !outline.features_are_guessed) memory.refuse_oversized_state();
   log.info(memory.report(), limit     ? ""
                             : on_gpus ? "\nGive --gpu_memory to have it checked."
                                       : "\nGive --mem to have it checked.");

@@ -20,23 +20,28 @@ constexpr int64_t max_streams = 4096;
 constexpr int64_t min_examples_per_quota = 8;
 /// With several lengths, each quota leaves about half an example unfilled.
 constexpr int64_t min_ragged_examples_per_quota = 32;
+constexpr int64_t min_mixed_blocks = 256;
 
 /// The targets of a typical example. Only efficiency depends on them, so a sample is enough.
 struct Lengths {
   int64_t mean = 1;
   bool are_equal = true;
+  bool depend_on_place = false;  ///< As in a split that is sorted by length or by source
 };
 
 Lengths sample_lengths(Split& split) {
   constexpr int64_t runs = 16;
   const int64_t run_length = std::min<int64_t>(64, split.size());
   std::vector<int64_t> lengths;
+  std::vector<int64_t> sums;
   for (int64_t run = 0; run < runs; ++run) {
     const int64_t first = start_of_part(run, split.size() - run_length, runs - 1);
     for (const ExampleSize size : split.sizes(first, run_length)) lengths.push_back(size.targets);
+    sums.push_back(std::reduce(lengths.end() - run_length, lengths.end()));
   }
   const int64_t mean = std::reduce(lengths.begin(), lengths.end()) / std::ssize(lengths);
-  return {std::max<int64_t>(mean, 1), std::ranges::count(lengths, mean) == std::ssize(lengths)};
+  return {std::max<int64_t>(mean, 1), std::ranges::count(lengths, mean) == std::ssize(lengths),
+          std::ranges::max(sums) > 3 * std::ranges::min(sums)};
 }
 
 /// How a global batch, and the epoch, are divided among the streams. The batch is measured in
@@ -204,7 +209,8 @@ class StreamPlan final : public SharePlan {
 
 }  // namespace
 
-std::vector<int64_t> initial_stream_offsets(Split& split, int64_t global_batch_size) {
+std::vector<int64_t> initial_stream_offsets(Split& split, int64_t global_batch_size,
+                                            int64_t max_length) {
   if (split.size() <= window_blocks * split.block_size()) return {};
   const Lengths lengths = sample_lengths(split);
   const int64_t quotas =
@@ -212,7 +218,20 @@ std::vector<int64_t> initial_stream_offsets(Split& split, int64_t global_batch_s
       (lengths.are_equal ? min_examples_per_quota : min_ragged_examples_per_quota);
   if (quotas < 2) return {};
   // A power of two, because most jobs have such a number of ranks, which then share no stream.
-  return std::vector<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(quotas, max_streams))));
+  auto streams =
+      static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(quotas, max_streams))));
+  const auto suits = [&] {
+    if (lengths.are_equal) return true;
+    // A stream of few, unlike blocks would end long before or after the others.
+    if (lengths.depend_on_place && split.size() / split.block_size() < min_mixed_blocks * streams) {
+      return false;
+    }
+    // An example beyond the quota would make a rank's micro-batch larger than was asked for.
+    const int64_t quota = global_batch_size / streams;
+    return (max_length > 0 && max_length <= quota) || split.count_longer_than(quota) == 0;
+  };
+  while (streams > 1 && !suits()) streams /= 2;
+  return std::vector<int64_t>(streams > 1 ? streams : 0);
 }
 
 std::unique_ptr<SharePlan> make_stream_plan(Split& split, const PlanSettings& settings,

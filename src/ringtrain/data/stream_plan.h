@@ -18,7 +18,8 @@ namespace ringtrain {
 
 /// The offsets that a new run starts with. There are none if the split fits one window, or if the
 /// batch is too small for two streams. Such a run uses a BatchPlan.
-std::vector<int64_t> initial_stream_offsets(Split& split, int64_t global_batch_size);
+std::vector<int64_t> initial_stream_offsets(Split& split, int64_t global_batch_size,
+                                            int64_t max_length = 0);
 
 /// A rank whose streams have ended continues with the next epoch, even if other ranks' have not.
 std::unique_ptr<SharePlan> make_stream_plan(Split& split, const PlanSettings& settings,

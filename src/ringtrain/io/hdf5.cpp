@@ -94,10 +94,10 @@ ArrayType Hdf5File::type_of(const std::string& name) const {
 
 void Hdf5File::write(const std::string& name, const Tensor& array) {
   const uint64_t sum = checksum(array.raw(), array.bytes());  // Before it takes the lock
-  const Access access(*this, name);
+  Access access(*this, name);
   require(!contains(name), name, " is written twice to ", path_.string());
   Hdf5Handle stored = access.create_array({array.dtype(), array.shape()}, false);
-  access.write_rows(stored, 0, array);
+  access.write_in_turns(stored, array);
   access.write_attribute(stored, checksum_attribute, H5T_NATIVE_UINT64, &sum);
   access.check(H5Dclose(stored.release()));  // Only now are the last chunks written.
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <mutex>
+#include <thread>
 
 #include "ringtrain/core/environment.h"
 #include "ringtrain/core/integers.h"
@@ -184,6 +185,21 @@ void Hdf5File::Access::write_rows(hid_t array, int64_t first_row, const Tensor& 
   if (rows.elements() == 0) return;
   check(H5Dwrite(array, element_type(rows.dtype()), space_of(rows.shape()), selection, H5P_DEFAULT,
                  rows.raw()));
+}
+
+void Hdf5File::Access::write_in_turns(hid_t array, const Tensor& values) {
+  if (values.elements() == 0) return write_rows(array, 0, values);
+  const int64_t turn = 4 * chunk_shape({values.dtype(), values.shape()}).rows();
+  for (int64_t row = 0; row < values.rows(); row += turn) {
+    if (row > 0) {
+      // A mutex is not fair: without the pause, this thread would take it again at once.
+      lock_.unlock();
+      std::this_thread::sleep_for(std::chrono::microseconds(20));
+      lock_.lock();
+    }
+    const Shape rows = values.shape().with_rows(std::min(turn, values.rows() - row));
+    write_rows(array, row, values.slice(row * values.columns(), rows));
+  }
 }
 
 void Hdf5File::Access::read_rows(hid_t array, int64_t first_row, const Tensor& rows) const {

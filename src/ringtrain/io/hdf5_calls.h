@@ -54,6 +54,8 @@ class Hdf5File::Access {
   Shape shape_of(hid_t array) const;
   ArrayType type_of(hid_t array) const;
   void write_rows(hid_t array, int64_t first_row, const Tensor& rows) const;
+  /// Fills a new array, and lets other threads have the lock between its chunks.
+  void write_in_turns(hid_t array, const Tensor& values);
   void read_rows(hid_t array, int64_t first_row, const Tensor& rows) const;
   void read_converted(hid_t array, int64_t first_row, const Tensor& rows) const;
 

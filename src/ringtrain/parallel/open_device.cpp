@@ -8,18 +8,20 @@
 #include "ringtrain/job/cores.h"
 #include "ringtrain/job/modules.h"
 #include "ringtrain/parallel/gpu_self_check.h"
+#include "ringtrain/parallel/shard_ranks.h"
 
 namespace ringtrain {
 
 Facts facts_of(const DeviceSettings& settings) {
   const auto& threshold = settings.fusion_threshold;
-  return {{"--precision", concat(name_of(settings.compute_type()))},
-          {"--allow_tf32", settings.allow_tf32 ? "true" : "false"},
-          {"--allreduce", name_of(settings.allreduce)},
-          {"--strategy", name_of(settings.strategy)},
-          {"--shard_group_size", concat(settings.shard_group_size.value_or(0))},
-          {"--gradient_compression", settings.compression_name()},
-          {"--fusion_threshold", threshold ? concat(*threshold) : "none"}};
+  const auto& group = settings.shard_group_size;
+  return {
+      {"--precision", concat(name_of(settings.compute_type()))},
+      {"--allow_tf32", settings.allow_tf32 ? "true" : "false"},
+      {"--allreduce", name_of(settings.allreduce)},
+      {"--strategy", name_of(settings.strategy) + (group ? concat(" in groups of ", *group) : "")},
+      {"--gradient_compression", settings.compression_name()},
+      {"--fusion_threshold", threshold ? concat(*threshold) : "none"}};
 }
 
 OpenDevice open_device(const DeviceSettings& settings, Communicator& communicator, Log& log,
@@ -41,6 +43,7 @@ OpenDevice open_unchecked_device(const DeviceSettings& settings, Communicator& c
                          .wait_timeout_seconds = 1.5 * settings.stall_timeout};
   GpuChoice choice;
   communicator.together("opening the device", [&] {
+    refuse_unused_group_size(settings);
     options.threads = compute_threads(communicator.rank(), masks, communicator.hosts());
     choice =
         choose_gpu(settings.device, communicator.local_rank(), communicator.local_size(), options);

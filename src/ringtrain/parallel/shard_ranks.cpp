@@ -4,13 +4,16 @@
 
 namespace ringtrain {
 
+void refuse_unused_group_size(const DeviceSettings& settings) {
+  if (settings.strategy == Strategy::hybrid_sharded || !settings.shard_group_size) return;
+  refuse(
+      "--shard_group_size has no effect without --strategy=hybrid_sharded. Add that, or leave it "
+      "out.");
+}
+
 int64_t shard_group_size(const DeviceSettings& settings, int64_t ranks, int64_t ranks_per_node) {
-  if (settings.strategy != Strategy::hybrid_sharded) {
-    if (!settings.shard_group_size) return ranks;
-    refuse(
-        "--shard_group_size has no effect without --strategy=hybrid_sharded. Add that, or leave it "
-        "out.");
-  }
+  refuse_unused_group_size(settings);
+  if (settings.strategy != Strategy::hybrid_sharded) return ranks;
   if (!settings.shard_group_size) return ranks_per_node;
   const int64_t size = *settings.shard_group_size;
   if (size < 1 || ranks % size != 0) {

@@ -4,6 +4,8 @@
 
 namespace ringtrain {
 
+void refuse_unused_group_size(const DeviceSettings& settings);
+
 /// How many ranks share one copy of the model. Refuses a group size that does not divide the ranks.
 int64_t shard_group_size(const DeviceSettings& settings, int64_t ranks, int64_t ranks_per_node);
 

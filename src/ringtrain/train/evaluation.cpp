@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <future>
-#include <numeric>
 #include <utility>
 
 #include "ringtrain/checkpoint/trained_model.h"
@@ -63,31 +62,33 @@ int64_t examples_to_evaluate(Split& split, const EvaluationPlan& plan) {
   return batches.position().offset;
 }
 
-/// The first id of each of this rank's micro-batches, and then the end of the last. A rank takes
-/// consecutive examples, so that it reads only its own blocks.
-std::vector<int64_t> plan_micro_batches(Split& split, const EvaluationPlan& plan,
-                                        const Communicator& communicator) {
+/// The ids of each of this rank's micro-batches. A rank takes runs of consecutive examples, so that
+/// it reads only its own blocks. It takes several, because lengths may depend on the place.
+std::vector<std::vector<int64_t>> plan_micro_batches(Split& split, const EvaluationPlan& plan,
+                                                     const Communicator& communicator) {
   if (split.size() == 0) refuse("the data set has no examples.");
   const int64_t examples = examples_to_evaluate(split, plan);
-  const int64_t first = start_of_part(communicator.rank(), examples, communicator.size());
-  const int64_t end = start_of_part(communicator.rank() + 1, examples, communicator.size());
-  const int64_t budget =
-      divide_up(plan.batching.total, communicator.size() * plan.batching.micro_batches);
+  const int64_t ranks = communicator.size();
+  const int64_t runs =
+      ranks * std::clamp<int64_t>(examples / ranks / split.block_size() / 4, 1, 16);
+  const int64_t budget = divide_up(plan.batching.total, ranks * plan.batching.micro_batches);
   const int64_t sizes_per_read = std::max<int64_t>(split.block_size(), 1024);
-  std::vector<int64_t> bounds;
+  std::vector<std::vector<int64_t>> micro_batches;
   int64_t room = 0;
-  for (int64_t id = first; id < end;) {
-    for (const ExampleSize size : split.sizes(id, std::min(sizes_per_read, end - id))) {
-      if (bounds.empty() || size.targets > room) {
-        bounds.push_back(id);
-        room = budget;
+  for (int64_t run = communicator.rank(); run < runs; run += ranks) {
+    const int64_t end = start_of_part(run + 1, examples, runs);
+    for (int64_t id = start_of_part(run, examples, runs); id < end;) {
+      for (const ExampleSize size : split.sizes(id, std::min(sizes_per_read, end - id))) {
+        if (micro_batches.empty() || size.targets > room) {
+          micro_batches.emplace_back();
+          room = budget;
+        }
+        room -= size.targets;
+        micro_batches.back().push_back(id++);
       }
-      room -= size.targets;
-      ++id;
     }
   }
-  bounds.push_back(end);
-  return bounds;
+  return micro_batches;
 }
 
 }  // namespace
@@ -95,17 +96,15 @@ std::vector<int64_t> plan_micro_batches(Split& split, const EvaluationPlan& plan
 std::optional<Measurement> evaluate(Replica& replica, Split& split, const Features& features,
                                     const EvaluationPlan& plan, Communicator& communicator) {
   const ProfilerRange range(replica.backend(), "evaluation");
-  const std::vector<int64_t> bounds = plan_micro_batches(split, plan, communicator);
-  const int64_t own_count = std::ssize(bounds) - 1;
+  std::vector<std::vector<int64_t>> own = plan_micro_batches(split, plan, communicator);
   // Every rank calls predict() equally often, because a sharded model communicates in it.
-  int64_t count = own_count;
+  int64_t count = std::ssize(own);
   communicator.allreduce({&count, 1}, Reduction::max, "the evaluation");
+  own.resize(count + 1);
 
   PrefetchThread thread;
   const auto prefetch = [&](int64_t index) {
-    std::vector<int64_t> ids(index < own_count ? bounds[index + 1] - bounds[index] : 0);
-    if (!ids.empty()) std::iota(ids.begin(), ids.end(), bounds[index]);
-    return thread.submit([&split, ids = std::move(ids)] { return split.read(ids); });
+    return thread.submit([&split, &ids = own[index]] { return split.read(ids); });
   };
   RunningTotals totals(replica.backend());
   PredictionCounts predictions(features);

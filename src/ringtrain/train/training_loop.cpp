@@ -39,7 +39,7 @@ class Loop : private PreparedRun {
         stopped_early_(folder.has_evaluated(step()) &&
                        folder.has_stopped_improving(settings.early_stopping, std::nullopt)) {}
 
-  std::optional<Measurement> run() {
+  std::optional<Measurement> run() try {
     folder.describe_run([&] { write_record(!finished()); });
     introduce();
     for (;;) {
@@ -66,6 +66,9 @@ class Loop : private PreparedRun {
     log_.info("stopped at step ", grouped(step()), " (", vote_.stop_reason(), "). ",
               folder.advice());
     return std::nullopt;
+  } catch (const SharedError&) {
+    saver_.finish();  // Every rank is here, so the save in flight need not be lost.
+    throw;
   }
 
  private:
@@ -209,6 +212,8 @@ class Loop : private PreparedRun {
 
   std::optional<Measurement> evaluate_dev_set() {
     trainer.synchronize();
+    // An evaluation that runs out of memory does so the first time, and must not cost the save.
+    if (std::exchange(is_first_evaluation_, false)) saver_.finish();
     const auto measure = [&] {
       // A run ends with the whole dev set.
       const EvaluationPlan plan{batching, finished() ? std::nullopt : settings.eval_steps, [&] {
@@ -252,6 +257,7 @@ class Loop : private PreparedRun {
   ProgressDisplay display_;
   bool stopped_early_;
   bool is_first_step_ = true;
+  bool is_first_evaluation_ = true;
   double skipped_before_ = 0;
 };
 

@@ -157,7 +157,8 @@ Experiment::Experiment(const TrainSettings& settings, int ranks, Log& log) {
            .global_batch_size = batching.total,
            .precision = settings.device.compute_type(),
            .pretrained = settings.pretrained_name,
-           .stream_offsets = initial_stream_offsets(*dataset.train, batching.total)};
+           .stream_offsets =
+               initial_stream_offsets(*dataset.train, batching.total, batching.max_length)};
   if (std::error_code error; std::filesystem::is_directory(state.pretrained, error)) {
     state.pretrained = std::filesystem::absolute(state.pretrained).lexically_normal();
   }

@@ -89,6 +89,7 @@ std::string MemoryCheck::flags_for(const DeviceSettings& device, int64_t micro_b
     flags += concat(" --hparams=global_batch_size=", global_batch_,
                     ",gradient_accumulation_steps=", micro_batches);
   }
+  if (device.shard_group_size != device_.shard_group_size) flags += ", without --shard_group_size";
   return flags;
 }
 
