@@ -38,6 +38,12 @@ def under_ddp(
     return model, torch.optim.Adam(model.parameters(), 1e-4, fused=True)
 
 
+def repeated_layers(module: nn.Module) -> list[nn.Module]:
+    if isinstance(module, nn.ModuleList):
+        return list(module)
+    return [layer for child in module.children() for layer in repeated_layers(child)]
+
+
 def under_fsdp2(
     model: nn.Module, device: torch.device, rank: int, ranks: int, bf16: bool
 ) -> tuple[nn.Module, torch.optim.Optimizer]:
@@ -47,8 +53,7 @@ def under_fsdp2(
     join_ranks(device, rank, ranks)
     mesh = dist.init_device_mesh(device.type, (ranks,))
     policy = MixedPrecisionPolicy(torch.bfloat16 if bf16 else None, reduce_dtype=torch.float32)
-    stacks = [module for module in model.modules() if isinstance(module, nn.ModuleList)]
-    for unit in (*itertools.chain(*stacks), model):
+    for unit in (*repeated_layers(model), model):
         fully_shard(unit, mesh=mesh, mp_policy=policy)
     return model, torch.optim.Adam(model.parameters(), 1e-4, fused=True)
 

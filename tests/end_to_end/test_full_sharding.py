@@ -83,7 +83,8 @@ def test_it_equals_mirrored(new_run, model, ranks, flags, micro_batches):
 
 
 @pytest.mark.parametrize(
-    ("model", "precision"), [("llama", "fp32"), ("gpt2", "bf16"), ("transformer", "bf16"), ("lora", "bf16")]
+    ("model", "precision"),
+    [("llama", "fp32"), ("gpt2", "bf16"), ("transformer", "bf16"), ("lora", "bf16")],
 )
 def test_a_run_that_changes_its_strategy_keeps_every_bit(new_run, model, precision):
     # Two terms have one sum in either order, so here the strategies give the same bits.

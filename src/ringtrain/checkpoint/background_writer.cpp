@@ -1,7 +1,5 @@
 #include "ringtrain/checkpoint/background_writer.h"
 
-#include <algorithm>
-
 #include "ringtrain/core/clock.h"
 
 namespace ringtrain {
@@ -40,8 +38,7 @@ Tensor BackgroundWriter::take(size_t index) {
   changed_.wait(lock, [&] { return index < added_.size() || is_closed_; });
   busy_seconds_ -= waiting.seconds();
   require(index < added_.size(), "the save was given up");
-  const Tensor& values = added_[index];
-  return Tensor::borrow(values.raw(), values.dtype(), values.shape());
+  return added_[index];
 }
 
 void BackgroundWriter::add(Tensor values) {
@@ -50,9 +47,8 @@ void BackgroundWriter::add(Tensor values) {
   changed_.notify_all();
 }
 
-size_t BackgroundWriter::release_written() {
+size_t BackgroundWriter::written() {
   const std::scoped_lock lock(mutex_);
-  std::fill_n(added_.begin(), written_, Tensor());
   return written_;
 }
 

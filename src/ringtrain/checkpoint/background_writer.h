@@ -21,9 +21,10 @@ class BackgroundWriter {
   /// Completes the file if every array has been added, and otherwise removes it.
   ~BackgroundWriter();
 
+  /// The values must stay as they are until they are written.
   void add(Tensor values);
-  /// Frees the arrays that are written, and returns how many those are so far.
-  size_t release_written();
+  /// How many arrays are written so far.
+  size_t written();
   /// Returns once more than `count` arrays are written, or the outcome is known.
   void wait_beyond(size_t count);
 
@@ -36,7 +37,6 @@ class BackgroundWriter {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  /// Never freed by the thread, because an allocator serves only one.
   std::vector<Tensor> added_;
   size_t written_ = 0;
   bool is_closed_ = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ringtrain/core/integers.h"
 #include "ringtrain/device/transfer.h"
 
 namespace ringtrain {
@@ -16,6 +17,7 @@ ArrayCollector::ArrayCollector(Backend& backend, Communicator& communicator,
     std::erase_if(array.parts, [](const ArrayPart& part) { return part.values.elements() == 0; });
   }
   list_remote_parts();
+  if (communicator.rank() == 0) plan_ring();
 }
 
 // Only rank 0 needs the lists, and an all-gather of them would grow with the square of the ranks.
@@ -50,36 +52,58 @@ void ArrayCollector::list_remote_parts() {
   }
 }
 
-int64_t ArrayCollector::own_bytes() const {
-  size_t bytes = 0;
-  for (const Array& array : arrays_) {
-    for (const ArrayPart& part : array.parts) bytes += part.values.bytes();
-  }
-  return static_cast<int64_t>(bytes);
+bool ArrayCollector::is_all_here(size_t index) const {
+  return remote_[index].empty() && arrays_[index].parts.size() == 1;
 }
 
-int64_t ArrayCollector::bytes_to_collect(size_t index) const {
-  const Array& array = arrays_[index];
-  const bool is_in_place = is_on_host() && remote_[index].empty() && array.parts.size() == 1;
-  return is_in_place ? 0 : array.shape.elements() * static_cast<int64_t>(sizeof(float));
+void ArrayCollector::plan_ring() {
+  constexpr int64_t max_elements = int64_t{512} << 20;
+  int64_t total = 0;
+  for (size_t index = 0; index < arrays_.size(); ++index) {
+    const int64_t count = is_all_here(index) ? 0 : arrays_[index].shape.elements();
+    ring_places_.push_back({0, count});
+    ring_elements_ = std::max(ring_elements_, count);
+    total += count;
+  }
+  ring_elements_ = std::max(ring_elements_, std::min(total / 4, max_elements));
+  int64_t end = 0;
+  for (FlatRange& place : ring_places_) {
+    const bool wraps = place.count > 0 && end % ring_elements_ + place.count > ring_elements_;
+    place.offset = wraps ? round_up(end, ring_elements_) : end;
+    end = place.end();
+  }
+}
+
+int64_t ArrayCollector::snapshot_bytes() const {
+  int64_t elements = ring_elements_;
+  for (const Array& array : arrays_) {
+    for (const ArrayPart& part : array.parts) elements += part.values.elements();
+  }
+  return elements * static_cast<int64_t>(sizeof(float));
 }
 
 Tensor ArrayCollector::allocate(int64_t elements) {
   return {host_memory_.allocate(elements * sizeof(float)), DType::fp32, {elements}};
 }
 
-void ArrayCollector::take_snapshot() {
-  if (!snapshot_) {
-    snapshot_ = allocate(own_bytes() / static_cast<int64_t>(sizeof(float)));
-    int64_t used = 0;
-    for (const Array& array : arrays_) {
-      std::vector<Tensor>& copies = copies_.emplace_back();
-      for (const ArrayPart& part : array.parts) {
-        copies.push_back(snapshot_.slice(used, part.values.shape()));
-        used += part.values.elements();
-      }
+void ArrayCollector::reserve_snapshot() {
+  snapshot_ = allocate(snapshot_bytes() / static_cast<int64_t>(sizeof(float)));
+  int64_t used = ring_elements_;
+  for (const Array& array : arrays_) {
+    std::vector<Tensor>& copies = copies_.emplace_back();
+    for (const ArrayPart& part : array.parts) {
+      copies.push_back(snapshot_.slice(used, part.values.shape()));
+      used += part.values.elements();
     }
   }
+  toucher_ = std::jthread([values = snapshot_.data<float>(), used](const std::stop_token& stop) {
+    constexpr int64_t per_page = 1024;
+    for (int64_t at = 0; at < used && !stop.stop_requested(); at += per_page) values[at] = 0;
+  });
+}
+
+void ArrayCollector::take_snapshot() {
+  toucher_ = {};
   for (size_t index = 0; index < arrays_.size(); ++index) {
     for (size_t part = 0; part < copies_[index].size(); ++part) {
       read_tensor(backend_, arrays_[index].parts[part].values, copies_[index][part].raw());
@@ -107,8 +131,10 @@ Tensor ArrayCollector::collect(size_t index) {
     }
     return {};
   }
-  if (remote_[index].empty() && parts.size() == 1) return on_host(index, 0).reshaped(shape);
-  const Tensor whole = allocate(shape.elements());
+  if (is_all_here(index)) return on_host(index, 0).reshaped(shape);
+  const Tensor whole = uses_snapshot_ ? snapshot_.slice(ring_places_[index].offset % ring_elements_,
+                                                        {shape.elements()})
+                                      : allocate(shape.elements());
   for (size_t part = 0; part < parts.size(); ++part) {
     const Tensor own = on_host(index, part);
     std::copy_n(own.data<float>(), own.elements(), whole.data<float>() + parts[part].first);

@@ -22,6 +22,8 @@ void StopVote::open(int64_t step) {
   const std::string_view reason = own_reason();
   for (size_t i = 0; i < reasons.size(); ++i) votes_[i] = reasons[i] == reason ? 1 : 0;
   votes_.back() = save_interval_ > 0 && since_save_.seconds() >= save_interval_ ? 1 : 0;
+  votes_[reasons.size()] =
+      save_interval_ > 0 && since_save_.seconds() >= save_interval_ / 2 ? 1 : 0;
   since_open_.restart();
   ticket_ = communicator_.start_allreduce(
       Tensor::borrow(votes_.data(), DType::int64, {std::ssize(votes_)}),

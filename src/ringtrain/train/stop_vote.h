@@ -22,6 +22,7 @@ class StopVote {
   /// continues.
   const std::string& stop_reason() const { return stop_reason_; }
   bool save_due() const { return votes_.back() > 0; }
+  bool save_half_due() const { return votes_[votes_.size() - 2] > 0; }
 
   /// This rank's own vote, for checks during long work between two votes.
   bool wants_to_stop() const { return !own_reason().empty(); }
@@ -41,8 +42,8 @@ class StopVote {
   Stopwatch since_open_;
   double longest_step_ = 0;
   double save_seconds_ = 0;
-  /// A count for each signal, then one for the time limit, and one for saving.
-  std::array<int64_t, stop_signals.size() + 2> votes_{};
+  /// A count for each signal, then one for the time limit, and two for saving.
+  std::array<int64_t, stop_signals.size() + 3> votes_{};
   Communicator::Ticket ticket_ = 0;
   std::string stop_reason_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ringtrain/core/integers.h"
 #include "ringtrain/device/data_sheets.h"
 #include "ringtrain/train/evaluation.h"
 #include "ringtrain/train/output/checkpoint_saver.h"
@@ -58,6 +59,9 @@ class Loop : private PreparedRun {
         save();
       } else if (scheduled_save_is_due()) {
         save_and_go_on();
+      } else if (!has_reserved_ && settings.background_saves && a_save_is_near()) {
+        has_reserved_ = true;
+        saver_.reserve_snapshot();
       }
       advance_save();
     }
@@ -177,6 +181,15 @@ class Loop : private PreparedRun {
     return peak ? flops / display_.seconds() / *peak : 0;
   }
 
+  /// Whether half of the time or of the steps until a save have passed, and the run outlasts it.
+  bool a_save_is_near() const {
+    if (vote_.save_half_due()) return true;
+    const int64_t period = settings.save_checkpoints_steps;
+    if (period == 0 || step() % period < period / 2) return false;
+    return share_done() * static_cast<double>(round_up(step(), period) + 1) <
+           static_cast<double>(step()) + 1e-6;
+  }
+
   bool scheduled_save_is_due() {
     // Weights that give non-finite gradients must not push good checkpoints out.
     return (every(settings.save_checkpoints_steps) || vote_.save_due()) &&
@@ -257,6 +270,7 @@ class Loop : private PreparedRun {
   ProgressDisplay display_;
   bool stopped_early_;
   bool is_first_step_ = true;
+  bool has_reserved_ = false;
   bool is_first_evaluation_ = true;
   double skipped_before_ = 0;
 };

@@ -29,8 +29,8 @@ void CheckpointSaver::save(const RunState& state) {
 
 void CheckpointSaver::save_in_background(const RunState& state) {
   finish();
-  if (!has_room_for_snapshot()) return save(state);
-  const Stopwatch watch;
+  if (!reserve_snapshot()) return save(state);
+  since_snapshot_.restart();
   refuse_unequal_replicas(state.step);
   collector_.take_snapshot();
   folder_.begin_save(state.step, [&](const Path& path) {
@@ -38,7 +38,8 @@ void CheckpointSaver::save_in_background(const RunState& state) {
   });
   in_flight_ = state;
   collected_ = 0;
-  paused_seconds_ = watch.seconds();
+  copying_seconds_ = since_snapshot_.seconds();
+  waiting_seconds_ = 0;
   advance();
 }
 
@@ -50,30 +51,20 @@ void CheckpointSaver::finish() {
   while (in_flight_) {
     // Rank 0 is silent in this wait, so the watchdog reports a disk that hangs.
     if (writer_) {
-      const size_t written = writer_->release_written();
+      const Stopwatch watch;
+      const size_t written = writer_->written();
       if (end_of_next_arrays() == collected_) writer_->wait_beyond(written);
+      waiting_seconds_ += watch.seconds();
     }
     exchange_progress();
   }
 }
 
-/// The most that rank 0 holds of the other ranks' arrays, unless one array is larger.
-int64_t CheckpointSaver::transit_bytes() const {
-  constexpr int64_t max_bytes = int64_t{2} << 30;
-  int64_t elements = 0;
-  for (const CheckpointArray& array : collector_.arrays()) elements += array.shape.elements();
-  return std::min(elements * static_cast<int64_t>(sizeof(float)) / 4, max_bytes);
-}
-
 size_t CheckpointSaver::end_of_next_arrays() {
-  const size_t written = writer_->release_written();
-  int64_t room = transit_bytes();
-  size_t end = written;
-  for (; end < collector_.arrays().size(); ++end) {
-    room -= collector_.bytes_to_collect(end);
-    if (room < 0 && end > written) break;
-  }
-  return std::max(end, collected_);
+  const size_t written = writer_->written();
+  size_t end = collected_;
+  while (end < collector_.arrays().size() && collector_.ring_holds(written, end)) ++end;
+  return end;
 }
 
 void CheckpointSaver::exchange_progress() {
@@ -89,11 +80,11 @@ void CheckpointSaver::exchange_progress() {
       Tensor values = collector_.collect(collected_);
       if (writer_) writer_->add(std::move(values));
     }
-    paused_seconds_ += watch.seconds();
+    copying_seconds_ += watch.seconds();
     return;
   }
 
-  const double seconds = paused_seconds_ + (writer_ ? writer_->busy_seconds() : 0);
+  const double seconds = copying_seconds_ + (writer_ ? writer_->busy_seconds() : 0);
   writer_.reset();
   const RunState state = *std::exchange(in_flight_, std::nullopt);
   if (outcome == Outcome::failed) {
@@ -101,8 +92,8 @@ void CheckpointSaver::exchange_progress() {
   } else {
     longest_seconds_ = std::max(longest_seconds_, seconds);
     folder_.end_save(state.step);
-    report(state.step, seconds, paused_seconds_);
-    folder_.prune();
+    report(state.step, since_snapshot_.seconds(),
+           copying_seconds_ + waiting_seconds_ + watch.seconds());
   }
   collector_.leave_snapshot();
 }
@@ -121,8 +112,8 @@ void CheckpointSaver::write_now(const RunState& state) {
     collected = 0;
   };
   const double waited = folder_.save(state.step, write, collect_the_rest);
-  report(state.step, watch.seconds(), watch.seconds());
   folder_.prune();
+  report(state.step, watch.seconds(), watch.seconds());
   longest_seconds_ = std::max(longest_seconds_, watch.seconds() - waited);
 }
 
@@ -132,15 +123,14 @@ void CheckpointSaver::report(int64_t step, double seconds, double paused) {
             " s, of which training paused for ", fixed(paused, 2), " s");
 }
 
-bool CheckpointSaver::has_room_for_snapshot() {
+bool CheckpointSaver::reserve_snapshot() {
   if (collector_.has_snapshot_memory()) return true;
-  // A node's ranks hold equal parts, except that rank 0 may also hold all that is replicated.
-  const auto own = static_cast<double>(collector_.own_bytes());
+  // A node's ranks hold equal parts, except that rank 0 also holds what is replicated or in
+  // transit.
+  const auto own = static_cast<double>(collector_.snapshot_bytes());
   double others = communicator_.rank() > 0 ? own : 0;
   communicator_.allreduce({&others, 1}, Reduction::max, "sizing the snapshot");
-  const bool receives = communicator_.rank() == 0 && others > 0;
-  const double needed = own + others * (communicator_.local_size() - 1) +
-                        (receives ? static_cast<double>(transit_bytes()) : 0);
+  const double needed = own + others * (communicator_.local_size() - 1);
   // A quarter stays free, for a batch that is larger than any so far.
   const bool lacks_room = needed > 0.75 * spare_host_memory(communicator_.local_size());
   double shortage = lacks_room ? needed : 0;
@@ -149,6 +139,7 @@ bool CheckpointSaver::has_room_for_snapshot() {
     log_.info("training pauses for each save, because a node cannot spare the ",
               byte_size(shortage), " of memory that a snapshot takes");
   }
+  if (shortage == 0) collector_.reserve_snapshot();
   return shortage == 0;
 }
 

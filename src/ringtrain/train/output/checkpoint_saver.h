@@ -18,6 +18,9 @@ class CheckpointSaver {
 
   /// Returns when the checkpoint is on disk.
   void save(const RunState& state);
+  /// Reserves the memory for a snapshot, if the nodes can spare it, and returns whether it is
+  /// there. Calling this well before the first save in the background shortens that save's pause.
+  bool reserve_snapshot();
   /// Returns after the snapshot, or acts as save() if there is no memory for one.
   void save_in_background(const RunState& state);
   /// Call this between steps, to move the save in flight on. It waits for no disk.
@@ -30,8 +33,6 @@ class CheckpointSaver {
 
  private:
   void refuse_unequal_replicas(int64_t step);
-  bool has_room_for_snapshot();
-  int64_t transit_bytes() const;
   size_t end_of_next_arrays();
   void exchange_progress();
   void write_now(const RunState& state);
@@ -48,7 +49,9 @@ class CheckpointSaver {
 
   std::optional<RunState> in_flight_;
   size_t collected_ = 0;
-  double paused_seconds_ = 0;
+  Stopwatch since_snapshot_;
+  double copying_seconds_ = 0;
+  double waiting_seconds_ = 0;
   std::optional<BackgroundWriter> writer_;  ///< On rank 0. It reads what the collector holds.
 };
 

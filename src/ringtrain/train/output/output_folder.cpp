@@ -43,6 +43,7 @@ OutputFolder::OutputFolder(const TrainSettings& settings, Communicator& communic
 }
 
 OutputFolder::~OutputFolder() {
+  pruning_ = {};  // Waits for it, while the folder is still ours.
   std::error_code not_ours_or_not_empty;
   const bool is_ours = created_ && exists(claim_->path(), not_ours_or_not_empty);
   claim_.reset();
@@ -136,7 +137,12 @@ void OutputFolder::begin_save(int64_t step, const std::function<void(const Path&
 }
 
 void OutputFolder::end_save(int64_t step) {
-  write_on_first_rank(concat("saving step ", step), [&] { flush_metrics(); });
+  write_on_first_rank(concat("saving step ", step), [&] {
+    flush_metrics();
+    wait_for_pruning();
+    pruning_ = std::async(std::launch::async, prune_checkpoints, path_,
+                          settings_.keep_checkpoint_max, dev_losses());
+  });
   since_save_.restart();
   advise_resuming_from(step);
 }
@@ -144,6 +150,7 @@ void OutputFolder::end_save(int64_t step) {
 double OutputFolder::retry_failed_writes(const std::string& label,
                                          const std::function<void()>& write,
                                          const std::function<void()>& assist) {
+  wait_for_pruning();
   // Waiting longer than the unsaved steps took would cost more than taking them again.
   const double patience = settings_.save_retry_secs
                               ? static_cast<double>(*settings_.save_retry_secs)
@@ -208,8 +215,13 @@ void OutputFolder::write_once(const std::string& label,
   retry_failed_writes(label, [&] { write(path_); }, [] {});
 }
 
+void OutputFolder::wait_for_pruning() {
+  if (pruning_.valid()) warn_if_fails(log_, [&] { pruning_.get(); });
+}
+
 void OutputFolder::prune() {
   write_on_first_rank("pruning checkpoints", [&] {
+    wait_for_pruning();
     warn_if_fails(log_,
                   [&] { prune_checkpoints(path_, settings_.keep_checkpoint_max, dev_losses()); });
   });

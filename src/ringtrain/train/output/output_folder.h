@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+
 #include "ringtrain/comm/communicator.h"
 #include "ringtrain/core/clock.h"
 #include "ringtrain/train/output/folder_claim.h"
@@ -39,7 +41,8 @@ class OutputFolder {
   /// were lost in that way.
   double save(int64_t step, const std::function<void(const Path&)>& write,
               const std::function<void()>& assist);
-  /// The two ends of a save that is written in the background. `start` runs on rank 0.
+  /// The two ends of a save that is written in the background. `start` runs on rank 0. The end
+  /// also prunes, in the background too, because removing a large file is slow.
   void begin_save(int64_t step, const std::function<void(const Path&)>& start);
   void end_save(int64_t step);
   void prune();
@@ -63,6 +66,7 @@ class OutputFolder {
                              const std::function<void()>& assist);
   void make_room_and_wait(const WriteError& failure, double waited, double patience);
   void flush_metrics();
+  void wait_for_pruning();
   std::map<int64_t, double> dev_losses() const { return metrics_->history("loss"); }
   void advise_resuming_from(int64_t step);
 
@@ -78,6 +82,7 @@ class OutputFolder {
   int64_t last_evaluation_ = 0;
   Stopwatch since_save_;
   std::string advice_;
+  std::future<void> pruning_;
 };
 
 }  // namespace ringtrain
