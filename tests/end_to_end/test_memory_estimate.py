@@ -72,7 +72,7 @@ def test_a_dry_run_refuses_what_train_would(text):
 )
 def test_submit_names_flags_with_which_the_job_fits(submit, job, strategy):
     refusal = submit(job, status=2)
-    flags = re.search(r"with a micro-batch of [\d,]+ tokens:\s+(.*)", refusal)[1].split()
+    flags = re.search(r"with a micro-batch of [\d,]+ tokens.*:\s+(.*)", refusal)[1].split()
     assert flags[0] == f"--strategy={strategy}"
     accepted = submit(job, *flags)
     assert "It fits" in accepted
@@ -105,3 +105,15 @@ def test_without_a_known_limit_submit_compares_the_strategies(submit):
     said = submit("--worker_gpu=8")
     assert "With --strategy=fully_sharded it would be" in said
     assert "Give --gpu_memory" in said
+
+
+def test_a_data_set_that_is_yet_to_be_generated_has_the_vocabulary_of_the_flags(
+    submit, story_data, tmp_path
+):
+    def state(vocabulary):
+        flags = ["--generate_data", f"--train_text={story_data / 'stories.jsonl'}"]
+        flags += [f"--data_dir={tmp_path}", f"--vocab_size={vocabulary}"]
+        refusal = submit("--worker_gpu=1 --gpu_memory=40G", *flags, status=2)
+        return size_before(refusal, " on each rank")
+
+    assert state(51000) - state(1000) == pytest.approx(50000 * 4096 * 16, rel=0.05)

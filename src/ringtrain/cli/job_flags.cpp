@@ -76,7 +76,10 @@ void check_memory(const JobRequest& job, const TrainSettings& training, const Ru
   const std::optional<MemoryLimit> limit = memory_limit_of(job, on_gpus);
   const MemoryCheck memory(training, outline,
                            {job.nodes * job.ranks_per_node, job.ranks_per_node, on_gpus}, limit);
-  if (is_certain && !outline.features_are_guessed) memory.refuse_oversized_state();
+  // The flags give a vocabulary's size, but not an image's.
+  const bool has_sizes =
+      !outline.features_are_guessed || std::holds_alternative<TextFeatures>(outline.features);
+  if (is_certain && has_sizes) memory.refuse_oversized_state();
   log.info(memory.report(), limit     ? ""
                             : on_gpus ? "\nGive --gpu_memory to have it checked."
                                       : "\nGive --mem to have it checked.");

@@ -107,7 +107,9 @@ class Loop : private PreparedRun {
     log_.info(
         state_.hparams_set, " (", describe(replica.parameters()), ") on ", state_.problem, ", ",
         grouped(batching.total), ' ', unit(), " per step",
-        batching.micro_batches > 1 ? concat(" in ", batching.micro_batches, " micro-batches") : "");
+        batching.micro_batches > 1 ? concat(" in ", batching.micro_batches, " micro-batches") : "",
+        settings.device.strategy == Strategy::mirrored ? ""
+                                                       : ", " + name_of(settings.device.strategy));
   }
 
   void take_step() {

@@ -2,6 +2,8 @@
 // checked.
 #include "ringtrain/train/training_run.h"
 
+#include <algorithm>
+
 #include "ringtrain/checkpoint/checkpoint.h"
 #include "ringtrain/checkpoint/checkpoint_folder.h"
 #include "ringtrain/comm/agreement.h"
@@ -10,6 +12,7 @@
 #include "ringtrain/data/problems/provenance.h"
 #include "ringtrain/models/registry.h"
 #include "ringtrain/parallel/exchange_memory.h"
+#include "ringtrain/tokenizer/find_tokenizer.h"
 #include "ringtrain/train/output/run_record.h"
 #include "ringtrain/train/setup/experiment.h"
 #include "ringtrain/train/setup/initial_weights.h"
@@ -59,6 +62,20 @@ void generate_data(const TrainSettings& settings, Communicator& communicator, Lo
       warn_if_made_from_other_sources(settings.problem, settings.data, log);
     }
   });
+}
+
+Features with_planned_vocabulary(Features features, const TrainSettings& settings) {
+  auto* text = std::get_if<TextFeatures>(&features);
+  if (text == nullptr || settings.pretrained) return features;
+  const auto reads = [&](const char* flag) {
+    return std::ranges::count(problems().at(settings.problem).flags, flag) > 0;
+  };
+  if (!settings.data.tokenizer.empty() && reads("tokenizer")) {
+    text->vocabulary_size = find_tokenizer(settings.data.tokenizer)->size();
+  } else if (settings.data.vocab_size > 0 && reads("vocab_size")) {
+    text->vocabulary_size = settings.data.vocab_size;
+  }
+  return features;
 }
 
 void report_unread_hparams(const HParams& hparams, Log& log) {
@@ -155,7 +172,9 @@ RunOutline check_training(const TrainSettings& settings) {
     const Features features = stand_in_features(settings);
     const auto model = models().at(settings.model).make(hparams, features);
     check_initial_weights(settings, model->parameters());
-    return {.hparams = hparams, .features = features, .features_are_guessed = true};
+    return {.hparams = hparams,
+            .features = with_planned_vocabulary(features, settings),
+            .features_are_guessed = true};
   }
   Experiment experiment(settings, 1, silent);
   RunOutline outline{experiment.state.hparams, experiment.state.features};

@@ -39,7 +39,8 @@ MemoryCheck::MemoryCheck(const TrainSettings& settings, const RunOutline& run,
                                 run] { return models().at(model).make(run.hparams, run.features); },
                  .features = run.features,
                  .optimizer = OptimizerSettings(run.hparams),
-                 .layout = layout},
+                 .layout = layout,
+                 .uses_files = true},
       limit_(std::move(limit)),
       is_rough_(run.features_are_guessed) {
   shard_group_size(device_, layout.ranks, layout.ranks_per_node);  // Refuses one that is wrong.
@@ -110,7 +111,8 @@ std::string MemoryCheck::advice() const {
       for (const auto& [device, fixed_bytes] : strategies) {
         if (fixed_bytes + activations > limit_->bytes) continue;
         return concat("It would fit, in about ", byte_size(fixed_bytes + activations),
-                      ", with a micro-batch of ", counted(items, unit), ":\n  ",
+                      ", with a micro-batch of ", counted(items, unit),
+                      ". Use these values in place of yours:\n  ",
                       flags_for(device, micro_batches));
       }
       if (items < 2 * smallest_micro_batch_) break;
@@ -147,7 +149,8 @@ std::string MemoryCheck::report() const try {
       " of weights, gradients and optimizer state, with --strategy=", name_of(device_.strategy),
       "\n  ", byte_size(needed.activations), " of activations, for a micro-batch of ",
       counted(items, is_text ? "token" : "image"), "\n  ", byte_size(needed.runtime),
-      " for the program and its libraries");
+      layout.on_gpus ? " for CUDA and its libraries"
+                     : " for the program, and for loading and saving");
   if (is_rough_) text += "\nThe data set is not generated yet, so its shapes are a guess.";
   if (limit_) {
     const bool fits = needed.total() <= limit_->bytes;

@@ -89,7 +89,19 @@ double MemoryEstimator::activation_bytes(const DeviceSettings& settings,
   return static_cast<double>(backend.memory_use().peak_reserved - before);
 }
 
-// A CPU's was measured with a tiny model. A GPU's is an allowance for CUDA, cuBLAS, cuDNN and NCCL.
-double MemoryEstimator::runtime_bytes() const { return (layout.on_gpus ? 1024 : 32) * mebibyte; }
+double MemoryEstimator::runtime_bytes() const {
+  // An allowance for CUDA, cuBLAS, cuDNN and NCCL. Files go through host memory.
+  if (layout.on_gpus) return 1024 * mebibyte;
+  int64_t largest = 0;
+  if (uses_files) {
+    const std::unique_ptr<Model> model = make_model();
+    for (const Parameter* parameter : model->parameters().trained_and_frozen()) {
+      largest = std::max(largest, parameter->shape.elements());
+    }
+  }
+  // Rank 0 holds an array twice while it converts it. The constant was measured with a tiny model.
+  return 32 * mebibyte + 2 * bytes(DType::fp32) * static_cast<double>(largest) /
+                             static_cast<double>(layout.ranks_per_node);
+}
 
 }  // namespace ringtrain

@@ -17,7 +17,7 @@ struct RankLayout {
 struct MemoryEstimate {
   double state = 0;  ///< Weights, gradients and optimizer state. This part is exact.
   double activations = 0;
-  double runtime = 0;  ///< The program and its libraries
+  double runtime = 0;  ///< The program, its libraries and its buffers for files
 
   double total() const { return state + activations + runtime; }
 };
@@ -38,6 +38,7 @@ struct MemoryEstimator {
   OptimizerSettings optimizer;
   int64_t sequence_length = 1;
   RankLayout layout;
+  bool uses_files = false;  ///< Whether it loads and saves weights, which a benchmark does not
 };
 
 }  // namespace ringtrain
