@@ -61,6 +61,23 @@ def test_it_works_from_the_build_folder_and_its_script_can_be_submitted_again(
     assert "checkpoint-3.h5" in cluster.job(login.run(f"cd /; sbatch {script}")).wait()
 
 
+def test_hybrid_sharding_across_two_nodes_equals_one_rank(cluster, built, data_dir):
+    flags = "train --problem=translate_text --model=transformer --hparams_set=transformer_tiny "
+    flags += f"--hparams=global_batch_size=128,optimizer=momentum --data_dir={data_dir} "
+    flags += "--train_steps=3"
+    job = "submit --wait --nodes=2 --ranks_per_node=2 --worker_gpu=0"
+    result = built.run(f"ringtrain {job} {flags} --output_dir=nodes --strategy=hybrid_sharded")
+    assert "It fits: the partition's largest node has" in result.stderr
+    built.run(f"ringtrain {flags} --output_dir=alone")
+
+    def losses(name):
+        lines = (built.folder / name / "metrics.jsonl").read_text().splitlines()
+        return [json.loads(line)["loss"] for line in lines]
+
+    assert hosts(built.folder / "nodes") == ["n1", "n1", "n2", "n2"]
+    assert losses("nodes") == pytest.approx(losses("alone"), rel=1e-5)
+
+
 def test_it_asks_for_gpus_by_node_and_starts_a_rank_for_each(cluster, built):
     command = "sh -c 'echo rank $(hostname) $CUDA_VISIBLE_DEVICES'"
     log = cluster.job(built.run(f"ringtrain submit --nodes=2 --worker_gpu=2 -- {command}")).wait()
