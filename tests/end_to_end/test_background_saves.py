@@ -6,7 +6,10 @@ import signal
 import pytest
 
 from support.cluster import wait_until
+from support.programs import RINGTRAIN
+from support.programs import run as run_program
 from support.storage import preloading
+from support.tools import unavailable
 from support.training import rank_processes
 
 FLAGS = ["--train_steps=1e9", "--save_checkpoints_steps=40", "--local_eval_frequency=0"]
@@ -65,3 +68,18 @@ def test_without_background_saves_a_step_waits_for_the_disk(text):
     flags = ["--nobackground_saves", "--stall_timeout=2", "--log_step_count_steps=1"]
     run.train(*FLAGS, *flags, ranks=2, env=env, status=1)
     assert run.metrics("train")[-1]["step"] == 40
+
+
+def test_a_node_without_spare_memory_saves_in_the_foreground(text, tmp_path):
+    namespace = ["unshare", "--map-root-user", "--mount"]
+    if run_program(*namespace, "true", status=None).returncode != 0:
+        unavailable("this test needs the right to create namespaces")
+    meminfo = tmp_path / "meminfo"
+    meminfo.write_text("MemTotal: 8000000 kB\nMemAvailable: 16 kB\n")
+    short, roomy = text("short"), text("roomy")
+    flags = ["--train_steps=6", "--save_checkpoints_steps=2"]
+    with_meminfo = ["sh", "-c", 'mount --bind "$0" /proc/meminfo && exec "$@"', meminfo]
+    said = run_program(*namespace, *with_meminfo, RINGTRAIN, *short.arguments(*flags)).stderr
+    assert said.count("training pauses for each save") == 1
+    assert "training pauses" not in roomy.train(*flags).stderr
+    assert short.arrays(4) == roomy.arrays(4)

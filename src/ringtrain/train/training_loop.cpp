@@ -44,7 +44,7 @@ class Loop : private PreparedRun {
     folder.describe_run([&] { write_record(!finished()); });
     introduce();
     for (;;) {
-      // Evaluate after the save, so that a job that dies in a long evaluation loses no steps.
+      // The save comes first, and moves on during the evaluation, which may be long.
       if (finished() || (every(settings.local_eval_frequency) && !folder.has_evaluated(step()))) {
         const std::optional<Measurement> result = evaluate_dev_set();
         if (result && finished()) {
