@@ -115,7 +115,10 @@ TEST(StreamPlan, TokensAreBalancedAmongRanksThatShareStreams) {
 TEST(StreamPlan, ARankPlansNoMoreAmongManyRanksThanAmongFew) {
   const auto sizes_read = [](int64_t ranks) {
     FormulaSplit split(int64_t{1} << 36, pair_size, 16);
-    const auto plan = new_plan(split, 2048 * ranks, {ranks / 2, ranks});
+    // Unlike a stored split, this one would have to be scanned for its longest example.
+    const auto offsets = initial_stream_offsets(split, 2048 * ranks, /*max_length=*/32);
+    const auto plan = make_share_plan(split, {.global_batch_size = 2048 * ranks, .shuffle_seed = 5},
+                                      {ranks / 2, ranks}, {}, offsets);
     for (int step = 0; step < 50; ++step) plan->next();
     return split.sizes_read;
   };
