@@ -68,8 +68,7 @@ void refuse_missing_gpus(const JobRequest& job, const DeviceSettings& device) {
 
 void check_memory(const JobRequest& job, const TrainSettings& training, const RunOutline& outline,
                   Log& log) {
-  const DevicePreference device =
-      job.command.back() == "--device=cpu" ? DevicePreference::cpu : training.device.device;
+  const DevicePreference device = training.device.device;
   const bool on_gpus = device == DevicePreference::cuda ||
                        (device == DevicePreference::automatic && asks_for_gpus(job));
   const bool is_certain = on_gpus || device == DevicePreference::cpu || !may_get_gpus(job);
@@ -214,6 +213,7 @@ JobRequest JobFlags::training_job(const Arguments& train_arguments, Log log) con
   // Where Slurm does not isolate GPUs, `auto` would take those of other jobs.
   if (worker_gpu == 0 && training.device.device == DevicePreference::automatic) {
     job.command.emplace_back("--device=cpu");
+    training.device.device = DevicePreference::cpu;
   }
   job.resumable = true;
   job.output_dir = array ? output_dir_in(command) : training.output_dir;
