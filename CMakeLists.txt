@@ -18,6 +18,13 @@ endif()
 
 add_subdirectory(src/ringtrain)
 if(NOT RINGTRAIN_COMPUTE_ONLY)
+  add_subdirectory(src/python)
+endif()
+if(SKBUILD)  # pip builds only the Python package.
+  include(InstallRunpath)
+  return()
+endif()
+if(NOT RINGTRAIN_COMPUTE_ONLY)
   include(Install)
   if(PROJECT_IS_TOP_LEVEL)
     include(Packages)

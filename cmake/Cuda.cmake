@@ -4,6 +4,9 @@
 include(PlainLibrary)
 
 set(RINGTRAIN_HAVE_CUDA FALSE)
+if(SKBUILD)  # The Python package uses the CUDA and NCCL that its process has loaded.
+  return()
+endif()
 if(NOT RINGTRAIN_CUDA)
   message(NOTICE "ringtrain: building for CPUs only, because RINGTRAIN_CUDA is off.")
   return()

@@ -7,7 +7,8 @@ include(InstallRunpath)
 include(Modulefiles)
 
 # CMake would stop at the first file that is not built, and leave half an installation.
-foreach(target ringtrain_program ringtrain ringtrain_comm ringtrain_compute ringtrain_cuda)
+foreach(target ringtrain_program ringtrain ringtrain_comm ringtrain_compute ringtrain_cuda
+    ringtrain_python)
   if(TARGET ${target})
     install(CODE "
       if(NOT EXISTS [[$<TARGET_FILE:${target}>]])
@@ -19,8 +20,8 @@ endforeach()
 
 # Whatever the installer's umask, the site's users must get in. Folders that exist stay as they are.
 install(CODE [[
-  foreach(folder bin lib/cmake/ringtrain include share/ringtrain share/bash-completion/completions
-      etc/ringtrain)
+  foreach(folder bin lib/cmake/ringtrain lib/python/ringtrain include share/ringtrain
+      share/bash-completion/completions etc/ringtrain)
     execute_process(COMMAND sh -c "umask 022 && mkdir -p \"$0\""
       "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/${folder}")
   endforeach()
@@ -37,6 +38,8 @@ install(FILES cmake/libringtrain.ld DESTINATION lib RENAME libringtrain.so)
 if(TARGET ringtrain_cuda)
   install(TARGETS ringtrain_cuda LIBRARY DESTINATION lib)
 endif()
+install(DIRECTORY src/python/ringtrain DESTINATION lib/python PATTERN __pycache__ EXCLUDE)
+install(TARGETS ringtrain_python LIBRARY DESTINATION lib/python/ringtrain)
 install(FILES etc/completion.bash DESTINATION share/bash-completion/completions RENAME ringtrain)
 
 # For find_package(ringtrain) and --t2t_usr_dir.

@@ -36,6 +36,7 @@ execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libstdc++.so
 ringtrain_set_runpath(ringtrain_compute "${cxx_library}")
 if(TARGET ringtrain_comm)
   ringtrain_set_runpath(ringtrain_comm "${cxx_library}" ${MPI_CXX_LIBRARIES})
+  ringtrain_set_runpath(ringtrain_python "${cxx_library}" ${MPI_CXX_LIBRARIES})
 endif()
 set(program_libraries "${cxx_library}" ${OpenMP_CXX_LIBRARIES} ${MPI_CXX_LIBRARIES} ${HDF5_C_LIBRARIES}
   ${ZLIB_LIBRARIES} "${dnnl_LIBRARY}" "${sentencepiece_LIBRARY}" "${xxhash_LIBRARY}"

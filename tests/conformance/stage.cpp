@@ -28,6 +28,8 @@ void with_element_type(DType dtype, Visit visit) {
       return visit(int64_t{});
     case DType::uint8:
       return visit(uint8_t{});
+    default:
+      fail("no op takes ", name_of(dtype), " values");
   }
 }
 

@@ -4,15 +4,16 @@ target_sources(ringtrain_comm PRIVATE
   algorithms/allreduce_algorithm.cpp algorithms/channel.cpp algorithms/choice.cpp
   algorithms/halving_doubling.cpp algorithms/handshake.cpp
   algorithms/node_memory.cpp algorithms/node_stage.cpp algorithms/plan.cpp algorithms/ring.cpp
-  algorithms/schedule.cpp algorithms/signature.cpp algorithms/sum.cpp
+  algorithms/schedule.cpp algorithms/signature.cpp algorithms/staging.cpp algorithms/sum.cpp
   transport/mpi_transport.cpp transport/mpi_windows.cpp transport/pmix_fence.cpp
   transport/thread_transport.cpp transport/topology.cpp
   watchdog/abort.cpp watchdog/stall_report.cpp watchdog/watchdog.cpp
-  timeline/clock_offset.cpp timeline/timeline.cpp)
-target_link_libraries(ringtrain_comm PRIVATE
-  MPI::MPI_CXX Threads::Threads nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-set_source_files_properties(algorithms/sum.cpp TARGET_DIRECTORY ringtrain_comm PROPERTIES
-  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+  timeline/clock_offset.cpp timeline/json_object.cpp timeline/timeline.cpp
+  async/adasum.cpp async/call.cpp async/engine.cpp async/gpu_queue.cpp async/group.cpp
+  async/host_calls.cpp async/messages.cpp async/negotiator.cpp)
+target_link_libraries(ringtrain_comm PRIVATE MPI::MPI_CXX Threads::Threads ${CMAKE_DL_LIBS})
+set_source_files_properties(algorithms/sum.cpp async/adasum.cpp TARGET_DIRECTORY ringtrain_comm
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # The MPI that the build found, so that it can be compared with the one that is loaded.
 string(REGEX MATCH "^[^,\n\"]+" built_mpi "${MPI_CXX_LIBRARY_VERSION_STRING}")

@@ -1,11 +1,10 @@
 #include "ringtrain/comm/communicator.h"
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
 
 #include "ringtrain/comm/algorithms/channel.h"
 #include "ringtrain/comm/algorithms/node_memory.h"
+#include "ringtrain/comm/back_off.h"
 #include "ringtrain/comm/dispatcher.h"
 #include "ringtrain/comm/horovod_settings.h"
 #include "ringtrain/comm/point_to_point.h"
@@ -16,18 +15,6 @@
 
 namespace ringtrain {
 namespace {
-
-/// Spins at first, to keep the latency low. Then it yields, because the rank that it waits for may
-/// need this core. Finally it sleeps for 1% of the time that it has already waited.
-void back_off(double idle_seconds) {
-  constexpr double spin_seconds = 20e-6;
-  constexpr double yield_seconds = 10e-3;
-  constexpr double max_sleep_seconds = 2e-3;
-  if (idle_seconds < spin_seconds) return;
-  if (idle_seconds < yield_seconds) return std::this_thread::yield();
-  std::this_thread::sleep_for(
-      std::chrono::duration<double>(std::min(idle_seconds / 100, max_sleep_seconds)));
-}
 
 /// `outcome` is absent if this rank succeeded, and otherwise holds the digit of an exit code
 /// followed by the message.
@@ -68,7 +55,7 @@ class Communicator::State {
     watchdog.set_warning(horovod.stall_warning);
     channels.reserve(channel_count);
     for (int index = 0; index < channel_count; ++index) {
-      channels.emplace_back(*transport, topology, memory.mailbox(), index);
+      channels.emplace_back(*transport, topology, memory.mailbox(), index, memory.staging());
     }
   }
 
@@ -93,7 +80,6 @@ class Communicator::State {
             ": MPI's all-reduce is only used for sums");
     require(terms.algorithm != AllreduceAlgorithm::nccl, label,
             ": NCCL cannot reduce values in host memory. Use AllreduceAlgorithm::automatic.");
-    require(can_sum(values.dtype()), label, ": cannot sum ", name_of(values.dtype()), " values");
     require(!memory.is_one_copy(values), label, ": cannot sum a buffer that a node has only once");
     return start(terms, values, label, offsets);
   }
@@ -107,6 +93,7 @@ class Communicator::State {
       do {
         moved |= advance_channels();
       } while (retire());
+      progress += moved ? 1 : 0;
       return moved;
     } catch (const std::exception& error) {
       // Throwing is not safe here. Destructors would free memory that MPI still writes to, or wait
@@ -155,6 +142,7 @@ class Communicator::State {
   /// steady state.
   std::vector<Collective> queue;
   Ticket finished = 0;
+  int64_t progress = 0;
   CollectiveObserver* observer = nullptr;
   bool finishes_when_dropped = false;
 
@@ -244,6 +232,14 @@ auto Communicator::start_comparison(std::string_view label) -> Ticket {
   return state_->start({Operation::comparison}, {}, label);
 }
 
+auto Communicator::start_barrier(std::string_view label) -> Ticket {
+  return state_->start({Operation::barrier}, {}, label);
+}
+
+auto Communicator::start_finish() -> Ticket {
+  return state_->start({Operation::finish}, {}, "the end of the job");
+}
+
 auto Communicator::start_allgather(const Tensor& values, std::string_view label,
                                    std::span<const int64_t> offsets) -> Ticket {
   check_blocks(offsets, values, size(), label);
@@ -280,9 +276,12 @@ void Communicator::wait_until(const std::function<bool()>& done, std::string_vie
   state_->wait_until(done, [&] { return label; });
 }
 
-void Communicator::barrier(std::string_view name) {
-  wait(state_->start({Operation::barrier}, {}, name));
-}
+void Communicator::barrier(std::string_view name) { wait(start_barrier(name)); }
+
+int64_t Communicator::progress() const { return state_->progress; }
+void Communicator::note_progress() { ++state_->progress; }
+Transport& Communicator::transport() { return *state_->transport; }
+Watchdog& Communicator::watchdog() { return state_->watchdog; }
 
 std::vector<int64_t> Communicator::gather_lengths(int64_t own, std::string_view label) {
   std::vector<int64_t> lengths(size());
@@ -344,7 +343,7 @@ int64_t Communicator::bytes_sent() const {
   return bytes;
 }
 
-void Communicator::finish() { wait(state_->start({Operation::finish}, {}, "the end of the job")); }
+void Communicator::finish() { wait(start_finish()); }
 
 void Communicator::finish_when_dropped() { state_->finishes_when_dropped = true; }
 

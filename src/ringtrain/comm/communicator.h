@@ -20,6 +20,7 @@ class Dispatcher;
 using Carrier = Dispatcher;  ///< An older name, kept for existing programs
 struct GpuLink;
 class Transport;
+class Watchdog;
 
 inline constexpr double default_stall_timeout = 600;
 /// An older name, kept for existing programs.
@@ -119,8 +120,7 @@ class Communicator {
                                std::string_view label);
   bool is_shared(const Tensor& values) const;
 
-  /// Starts an in-place reduction of any type but uint8. For an average, the caller divides the
-  /// sum.
+  /// Starts an in-place reduction. For an average, the caller divides the sum.
   Ticket start_allreduce(const Tensor& values, AllreduceAlgorithm algorithm, std::string_view label,
                          Reduction reduction = Reduction::sum);
   // The next two calls work in place, on one block per rank. The block of rank r runs from
@@ -143,6 +143,9 @@ class Communicator {
   Ticket start_broadcast(const Tensor& values, int root, std::string_view label);
   /// Moves no data, and only checks that all ranks pass the same label.
   Ticket start_comparison(std::string_view label);
+  Ticket start_barrier(std::string_view label);
+  /// See finish().
+  Ticket start_finish();
 
   /// Sends `values` to rank `to` while it receives `results` from rank `from`, and waits for both.
   /// Either tensor may be absent. Only those ranks take part, and their sizes are not compared.
@@ -158,6 +161,13 @@ class Communicator {
   /// Waits, under the same watchdog, for something else that depends on the other ranks, such as a
   /// GPU event behind an NCCL all-reduce. `done` must not block.
   void wait_until(const std::function<bool()>& done, std::string_view label);
+
+  // For a caller that waits for several communicators at once, and so cannot use wait().
+  /// A count that rises whenever a collective makes progress.
+  int64_t progress() const;
+  void note_progress();
+  Transport& transport();
+  Watchdog& watchdog();
 
   /// Runs `work`, which makes no collective call, on every rank. If it throws on any, all throw
   /// one SharedError, which names the rank and host unless all ranks failed alike.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ringtrain/comm/algorithms/sum.h"
+#include "ringtrain/comm/host_memory.h"
 
 namespace ringtrain {
 namespace {
@@ -28,11 +29,7 @@ void Dispatcher::admit(const ConstBuffer& buffer) {
 }
 
 Tensor Dispatcher::allocate(DType dtype, int64_t elements) {
-  const auto on_host = [&] {
-    const auto words = (elements * size_of(dtype) + sizeof(int64_t) - 1) / sizeof(int64_t);
-    return Tensor(std::make_shared_for_overwrite<int64_t[]>(words), dtype, {elements});
-  };
-  Tensor values = gpu_ != nullptr ? gpu_->backend->allocate(dtype, {elements}) : on_host();
+  Tensor values = gpu_ != nullptr ? gpu_->backend->allocate(dtype, {elements}) : allocate_on_host(dtype, elements);
   work_.last_steps.emplace_back([values] {});
   return values;
 }

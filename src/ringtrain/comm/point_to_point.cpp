@@ -7,10 +7,10 @@
 namespace ringtrain {
 
 PointToPoint::PointToPoint(Transport& transport, Direction direction, const Tensor& values,
-                           int peer)
+                           int peer, int tag)
     : transport_(transport),
       direction_(direction),
-      route_{.peer = peer, .kind = Route::Kind::point_to_point},
+      route_{.peer = peer, .kind = Route::Kind::point_to_point, .tag = tag},
       left_(static_cast<std::byte*>(values.raw()), values.bytes()) {}
 
 bool PointToPoint::advance() {

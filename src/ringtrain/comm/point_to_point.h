@@ -13,7 +13,8 @@ class PointToPoint {
   enum class Direction : uint8_t { send, receive };
 
   /// Nothing moves if `values` is absent.
-  PointToPoint(Transport& transport, Direction direction, const Tensor& values, int peer);
+  PointToPoint(Transport& transport, Direction direction, const Tensor& values, int peer,
+ int tag = 0);
 
   /// Returns whether it made progress.
   bool advance();

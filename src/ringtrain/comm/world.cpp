@@ -59,6 +59,27 @@ bool mpi_cannot_start(const Launcher& launcher) {
          mpi_library_name().starts_with("Open MPI") && !environment("OMPI_MCA_pmix");
 }
 
+constexpr const char* no_pmi = "gave MPI no way to connect them";
+constexpr const char* one_rank = "MPI reports only 1";
+
+/// Under PMIx one task may be only a part of a heterogeneous job.
+bool is_alone(const Launcher& launcher) { return launcher.size == 1 && !launcher.pmix; }
+
+bool is_unconnected(const Launcher& launcher, int ranks) {
+  return ranks == 1 && (launcher.size > 1 || launcher.rank > 0);
+}
+
+std::string describe_unconnected(const Launcher& launcher, std::string_view symptom) {
+  const bool slurm =
+      launcher.kind == LauncherKind::srun || launcher.kind == LauncherKind::srun_without_pmi;
+  const std::string library = mpi_library_name();
+  const std::string with_srun =
+      concat('`', srun_command_for(library), "`. If `srun --mpi=list` lacks that type, use ");
+  return concat(launcher.name(), " started ", launcher.size > 0 ? concat(launcher.size) : "several",
+                " processes, but ", symptom, ".\nUse ", slurm ? with_srun : "",
+                "the mpirun that belongs to ", library, ", which this program runs with.");
+}
+
 /// Refuses processes that MPI has not connected. Each would train alone, into the same folder.
 int refuse_unconnected(const Launcher& launcher, std::string_view symptom) {
   // Without the job's size, the first process cannot tell that anything is wrong.
@@ -73,15 +94,7 @@ int refuse_unconnected(const Launcher& launcher, std::string_view symptom) {
     }
     return exit_bad_input;
   }
-  const bool slurm =
-      launcher.kind == LauncherKind::srun || launcher.kind == LauncherKind::srun_without_pmi;
-  const std::string library = mpi_library_name();
-  const std::string with_srun =
-      concat('`', srun_command_for(library), "`. If `srun --mpi=list` lacks that type, use ");
-  print_diagnostic(concat(launcher.name(), " started ",
-                          size_known ? concat(launcher.size) : "several", " processes, but ",
-                          symptom, ".\nUse ", slurm ? with_srun : "", "the mpirun that belongs to ",
-                          library, ", which this program runs with."));
+  print_diagnostic(describe_unconnected(launcher, symptom));
   return exit_bad_input;
 }
 
@@ -98,8 +111,7 @@ int run_with_mpi(const Launcher& launcher, double stall_timeout, const Body& bod
     communicator.emplace(start_mpi());
   }
   communicator->set_stall_timeout(stall_timeout);
-  const bool unconnected = communicator->size() == 1 && (launcher.size > 1 || launcher.rank > 0);
-  const int code = unconnected ? refuse_unconnected(launcher, "MPI reports only 1")
+  const int code = is_unconnected(launcher, communicator->size()) ? refuse_unconnected(launcher, one_rank)
                                : run_as_rank(*communicator, body);
 
   // The launcher kills all ranks when one exits with an error, so none may until all have written.
@@ -117,13 +129,24 @@ int run_with_mpi(const Launcher& launcher, double stall_timeout, const Body& bod
 
 }  // namespace
 
+std::unique_ptr<Transport> connect_to_world(double stall_timeout) {
+  const Launcher launcher = detect_launcher();
+  if (!mpi_is_running()) {
+    if (is_alone(launcher)) return make_lone_transport();
+    if (mpi_cannot_start(launcher)) refuse(describe_unconnected(launcher, no_pmi));
+  }
+  const PhaseDeadline guard("MPI's start-up", staggered(stall_timeout, launcher));
+  std::unique_ptr<Transport> transport = connect_for_threads(std::nullopt);
+  if (is_unconnected(launcher, transport->placement().size())) {
+    refuse(describe_unconnected(launcher, one_rank));
+  }
+  return transport;
+}
+
 int run_in_world(double stall_timeout, const Body& body) {
   const Launcher launcher = detect_launcher();
-  // Under PMIx one task may be only a part of a heterogeneous job.
-  if (launcher.size == 1 && !launcher.pmix) return run_alone(stall_timeout, body);
-  if (mpi_cannot_start(launcher)) {
-    return refuse_unconnected(launcher, "gave MPI no way to connect them");
-  }
+  if (is_alone(launcher)) return run_alone(stall_timeout, body);
+  if (mpi_cannot_start(launcher)) return refuse_unconnected(launcher, no_pmi);
   try {
     return run_with_mpi(launcher, stall_timeout, body);
   } catch (const Error& error) {

@@ -8,7 +8,8 @@
 
 namespace ringtrain {
 
-enum class DType : uint8_t { fp32, bf16, fp64, int32, int64, uint8 };
+/// Only the collectives take the last three, for the arrays of other frameworks.
+enum class DType : uint8_t { fp32, bf16, fp64, int32, int64, uint8, fp16, int8, int16 };
 
 size_t size_of(DType dtype);
 std::string_view name_of(DType dtype);

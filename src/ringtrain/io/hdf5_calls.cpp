@@ -40,8 +40,9 @@ hid_t element_type(DType dtype) {
       return H5T_NATIVE_INT64;
     case DType::uint8:
       return H5T_NATIVE_UINT8;
+    default:
+      fail("HDF5 cannot store ", name_of(dtype));
   }
-  fail("HDF5 cannot store ", name_of(dtype));
 }
 
 std::vector<hsize_t> extents(const Shape& shape) {

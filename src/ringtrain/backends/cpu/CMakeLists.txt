@@ -2,8 +2,6 @@ set(kernels adafactor.cpp attention.cpp convolution.cpp direct_convolution.cpp e
   embedding.cpp feed_forward.cpp gemm.cpp layer.cpp linear.cpp loss.cpp norm.cpp optimizer.cpp
   packing.cpp pool.cpp residual_norm.cpp rope.cpp rows.cpp small_gemm.cpp team.cpp tile.cpp)
 target_sources(ringtrain PRIVATE ${kernels} cpu_backend.cpp primitives.cpp)
-# The collectives choose their vector instructions in the same way as the kernels.
-target_sources(ringtrain_comm PRIVATE processor.cpp)
 target_link_libraries(ringtrain PRIVATE deps::dnnl OpenMP::OpenMP_CXX)
 
 # These let sqrt and selections vectorise. Nothing stronger will do: a NaN must reach the guard.

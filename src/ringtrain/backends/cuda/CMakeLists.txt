@@ -6,7 +6,8 @@ set(build_id "${CMAKE_CURRENT_BINARY_DIR}/build_id.cpp")
 configure_file(build_id.cpp.in "${build_id}" @ONLY)
 
 # The side that loads the plugin needs nothing of CUDA.
-target_sources(ringtrain_compute PRIVATE gpu_choice.cpp gpu_survey.cpp plugin_loader.cpp "${build_id}")
+target_sources(ringtrain_compute PRIVATE gpu_choice.cpp gpu_survey.cpp plugin_loader.cpp "${build_id}"
+  loaded/functions.cpp loaded/nccl_stream.cpp)
 target_link_libraries(ringtrain_compute PRIVATE ${CMAKE_DL_LIBS})
 
 set(sources

@@ -40,9 +40,10 @@ ncclDataType_t type_of(const Tensor& tensor) {
     case DType::int64:
       return ncclInt64;
     case DType::uint8:
-      break;
+      return ncclUint8;
+    default:
+      fail("Buffer::on_gpu does not take ", name_of(tensor.dtype()), " values");
   }
-  return ncclUint8;
 }
 
 ncclRedOp_t operator_of(Reduction reduction) {

@@ -25,8 +25,8 @@ bool Channel::Cursor::oldest_has_arrived(Transport& transport) {
 }
 
 Channel::Channel(Transport& transport, const Topology& topology, std::optional<Mailbox> mailbox,
-                 int index)
-    : transport_(transport), topology_(topology), index_(index), handshake_(transport, index) {
+                 int index, Staging* staging)
+    : transport_(transport), topology_(topology), index_(index), staging_(staging), handshake_(transport, index) {
   if (mailbox) node_.emplace(transport.placement(), topology, *mailbox);
 }
 
@@ -34,6 +34,7 @@ void Channel::start(const Collective& collective) {
   collective_ = collective;
   plan_.make(collective_, transport_, topology_);
   if (node_) node_->start(collective_, plan_.parts);
+  if (collective_.staged) turn_ = staging_->reserve(plan_.parts);
   handshake_.start(collective_.signature, plan_.schedule, neighbours());
   reserve_scratch();
   sends_.started = sends_.completed = receives_.started = receives_.completed = 0;
@@ -80,6 +81,8 @@ bool Channel::advance_stage(bool& moved) {
   switch (stage_) {
     case Stage::collecting:
       return !node_ || node_->collect();
+    case Stage::staging:
+      return !collective_.staged || staging_->advance(collective_, plan_.parts, turn_, moved);
     case Stage::messages:
       while (advance_messages()) moved = true;
       return sends_.completed == std::ssize(plan_.schedule.sends) &&

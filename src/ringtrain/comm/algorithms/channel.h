@@ -8,6 +8,7 @@
 #include "ringtrain/comm/algorithms/handshake.h"
 #include "ringtrain/comm/algorithms/node_stage.h"
 #include "ringtrain/comm/algorithms/plan.h"
+#include "ringtrain/comm/algorithms/staging.h"
 
 namespace ringtrain {
 
@@ -17,7 +18,7 @@ class Channel {
  public:
   /// Either every rank of the job has a mailbox, or none has.
   Channel(Transport& transport, const Topology& topology, std::optional<Mailbox> mailbox,
-          int index);
+          int index, Staging* staging);
 
   void start(const Collective& collective);
   /// Does all the work that is possible without waiting, and returns whether there was any. Throws
@@ -27,7 +28,7 @@ class Channel {
   int64_t bytes_sent() const { return bytes_sent_; }
 
  private:
-  enum class Stage : uint8_t { collecting, messages, library, distributing, done };
+  enum class Stage : uint8_t { collecting, staging, messages, library, distributing, done };
 
   static constexpr int64_t window = max_segments_in_flight;
 
@@ -60,6 +61,8 @@ class Channel {
   Transport& transport_;
   const Topology& topology_;
   int index_;
+  Staging* staging_;
+  Staging::Turn turn_;
   Stage stage_ = Stage::done;
   int64_t bytes_sent_ = 0;
 

@@ -19,6 +19,8 @@ struct Collective {
   const Blocks* results = nullptr;
   /// Each local rank's copy of the values, if they are in a shared buffer.
   Strided copies;
+  /// Whether the values pass through the node's Staging.
+  bool staged = false;
   /// The all-reduce that the rails of `shared_memory` use. It can be set to compare the choices.
   AllreduceAlgorithm between_nodes = AllreduceAlgorithm::automatic;
 };

@@ -9,9 +9,16 @@ NodeMemory::NodeMemory(Transport& transport, const Topology& topology)
     : transport_(transport), topology_(topology) {
   if (topology.max_ranks_per_node == 1) return;
   const int local_ranks = transport.placement().local_size;
-  const Transport::Shared shared = transport.share(Mailbox::bytes_for(local_ranks));
+  // The staging area grows with the square of the number of ranks.
+  constexpr int max_staging_ranks = 128;
+  const bool stages = topology.nodes == 1 && local_ranks <= max_staging_ranks;
+  const size_t mailbox_bytes = Mailbox::bytes_for(local_ranks);
+  const Transport::Shared shared =
+      transport.share(mailbox_bytes + (stages ? Staging::bytes_for(local_ranks) : 0));
   mailbox_obstacle_ = shared.obstacle;
-  if (shared.memory != nullptr) mailbox_.emplace(shared.memory, local_ranks);
+  if (shared.memory == nullptr) return;
+  mailbox_.emplace(shared.memory, local_ranks);
+  if (stages) staging_.emplace(shared.memory + mailbox_bytes, transport.placement().rank, local_ranks);
 }
 
 SharedBuffer NodeMemory::allocate(DType dtype, int64_t elements, Copies copies) {
@@ -54,7 +61,10 @@ bool NodeMemory::try_shared_memory(Collective& collective) const {
   const auto bytes = static_cast<int64_t>(collective.values.bytes());
   const bool prefers_mailbox = buffer == nullptr || topology_.nodes > 1 ||
                                bytes * topology_.max_ranks_per_node <= max_redundant_bytes;
-  if (has_blocks(terms.operation) || bytes > MailboxSlot::max_bytes || !prefers_mailbox) {
+  const bool bypasses_mailbox =
+      has_blocks(terms.operation) || bytes > MailboxSlot::max_bytes || !prefers_mailbox;
+  collective.staged = bypasses_mailbox && buffer == nullptr && staging_;
+  if (bypasses_mailbox && !collective.staged) {
     if (buffer == nullptr || (has_blocks(terms.operation) && !topology_.even())) return false;
     const int64_t offset = static_cast<std::byte*>(collective.values.raw()) -
                            buffer->copies[transport_.placement().local_rank];

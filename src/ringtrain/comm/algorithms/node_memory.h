@@ -5,12 +5,13 @@
 
 #include "ringtrain/comm/algorithms/collective.h"
 #include "ringtrain/comm/algorithms/mailbox.h"
+#include "ringtrain/comm/algorithms/staging.h"
 #include "ringtrain/comm/communicator.h"
 #include "ringtrain/comm/transport/topology.h"
 
 namespace ringtrain {
 
-/// The memory that a rank shares with the other ranks of its node: a mailbox and buffers.
+/// The memory that a rank shares with the other ranks of its node: a mailbox, a staging area and buffers.
 class NodeMemory {
  public:
   /// The constructor and allocate() wait for every rank of the job.
@@ -21,6 +22,8 @@ class NodeMemory {
 
   /// Empty if every node has only one rank, or if any node cannot provide shared memory.
   const std::optional<Mailbox>& mailbox() const { return mailbox_; }
+  /// Null unless all ranks share one mailbox.
+  Staging* staging() { return staging_ ? &*staging_ : nullptr; }
   bool holds(const Tensor& values) const { return find(values) != nullptr; }
   bool is_one_copy(const Tensor& values) const;
   /// Replaces `automatic` with the shared-memory algorithm if possible, and otherwise with one that
@@ -40,6 +43,7 @@ class NodeMemory {
   Transport& transport_;
   const Topology& topology_;
   std::optional<Mailbox> mailbox_;
+  std::optional<Staging> staging_;
   std::string mailbox_obstacle_;
   std::vector<Buffer> buffers_;
 };

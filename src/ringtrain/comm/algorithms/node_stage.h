@@ -34,7 +34,9 @@ class NodeStage {
   void distribute_parts() const;
 
   const Signature::Terms& terms() const { return collective_->signature.terms; }
-  bool shares() const { return terms().algorithm == AllreduceAlgorithm::shared_memory; }
+  bool shares() const {
+    return terms().algorithm == AllreduceAlgorithm::shared_memory && !collective_->staged;
+  }
   /// Whether the values travel through the mailbox.
   bool uses_mailbox() const { return shares() && collective_->copies.first == nullptr; }
   std::byte* values() const { return static_cast<std::byte*>(collective_->values.raw()); }

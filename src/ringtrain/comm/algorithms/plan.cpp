@@ -19,6 +19,10 @@ Extent block_of(int rank, int ranks, const Collective& collective) {
   return {offsets[rank] * each, (offsets[rank + 1] - offsets[rank]) * each};
 }
 
+void list_blocks(std::vector<Extent>& blocks, int ranks, const Collective& collective) {
+  for (int rank = 0; rank < ranks; ++rank) blocks.push_back(block_of(rank, ranks, collective));
+}
+
 void plan_blocks(MessageSchedule& schedule, RingPosition position, Operation operation,
                  std::span<const Extent> blocks) {
   if (operation == Operation::allgather) return plan_ring_allgather(schedule, position, blocks);
@@ -106,12 +110,12 @@ void Plan::make(const Collective& collective, const Transport& transport,
                   element_bytes(collective));
   } else if (!has_algorithms(terms.operation)) {
     plan_barrier(schedule, position);
+  } else if (collective.staged) {
+    list_blocks(parts, position.ranks, collective);
   } else if (terms.algorithm == AllreduceAlgorithm::shared_memory) {
     plan_on_rail(*this, collective, transport.placement(), topology);
   } else if (has_blocks(terms.operation) && terms.algorithm == AllreduceAlgorithm::ring) {
-    for (int rank = 0; rank < position.ranks; ++rank) {
-      parts.push_back(block_of(rank, position.ranks, collective));
-    }
+    list_blocks(parts, position.ranks, collective);
     if (terms.operation == Operation::allgather && prefers_bruck(bytes, position.ranks)) {
       plan_bruck_allgather(schedule, position, parts);
     } else {

@@ -13,8 +13,8 @@ struct Plan {
   MessageSchedule schedule;
   /// The algorithm of the schedule, if that is an all-reduce.
   std::optional<AllreduceAlgorithm> allreduce;
-  /// In shared memory, the extents that this rank handles for its node. Otherwise the ranks'
-  /// blocks, if the collective has blocks.
+  /// In a shared buffer, the extents that this rank handles for its node. Otherwise the ranks'
+  /// blocks, if the collective has blocks or is staged.
   std::vector<Extent> parts;
   /// The number of elements that MPI's own all-reduce sums after the schedule.
   int64_t library_elements = 0;

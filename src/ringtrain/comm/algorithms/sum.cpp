@@ -6,29 +6,10 @@
 #include <functional>
 
 #include "ringtrain/backends/cpu/processor.h"
-#include "ringtrain/core/error.h"
+#include "ringtrain/comm/algorithms/element_types.h"
 
 namespace ringtrain {
 namespace {
-
-/// Calls work(element, number), whose types are the stored type and the type to compute in.
-template <class Work>
-void with_types(DType dtype, const Work& work) {
-  switch (dtype) {
-    case DType::fp32:
-      return work(float{}, float{});
-    case DType::bf16:
-      return work(BFloat16{}, float{});
-    case DType::fp64:
-      return work(double{}, double{});
-    case DType::int32:
-      return work(int32_t{}, int32_t{});
-    case DType::int64:
-      return work(int64_t{}, int64_t{});
-    case DType::uint8:
-      fail("cannot sum ", name_of(dtype), " values");
-  }
-}
 
 template <class Operator>
 struct Wrapping {
@@ -103,8 +84,6 @@ void sum_piece(Strided terms, Strided sums, auto combine) {
 
 }  // namespace
 
-bool can_sum(DType dtype) { return dtype != DType::uint8; }
-
 void add_to(std::span<std::byte> sums, const std::byte* terms, DType dtype, Reduction reduction) {
   with_rule(dtype, reduction, [&]<class Element, class Sum>(Element, Sum, auto combine) {
     cpu::run_vectorised(vector_level(), [=](auto /*lanes*/) {
@@ -141,7 +120,7 @@ void sum_arrays(Strided terms, Strided sums, int64_t bytes, DType dtype, Reducti
 
 void divide(const Tensor& values, int divisor) {
   with_types(values.dtype(), [&]<class Element, class Number>(Element, Number) {
-    for (Element& value : std::span(values.data<Element>(), values.elements())) {
+    for (Element& value : std::span(static_cast<Element*>(values.raw()), values.elements())) {
       value = static_cast<Element>(static_cast<Number>(value) / static_cast<Number>(divisor));
     }
   });

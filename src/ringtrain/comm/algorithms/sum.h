@@ -14,19 +14,24 @@ struct Strided {
   std::byte* first = nullptr;
   int64_t stride = 0;
   int count = 1;
+  /// The array with this index lies at `elsewhere` instead.
+  int exception = -1;
+  std::byte* elsewhere = nullptr;
 
-  std::byte* operator[](int index) const { return first + index * stride; }
-  Strided from(int64_t offset) const { return {first + offset, stride, count}; }
+  std::byte* operator[](int index) const {
+    return index == exception ? elsewhere : first + index * stride;
+  }
+  Strided from(int64_t offset) const {
+    return {first + offset, stride, count, exception, exception < 0 ? nullptr : elsewhere + offset};
+  }
 };
-
-bool can_sum(DType dtype);
 
 /// sums += terms, element by element. The two do not overlap. Integers wrap around.
 void add_to(std::span<std::byte> sums, const std::byte* terms, DType dtype,
             Reduction reduction = Reduction::sum);
 
 /// Writes the sum of the `terms`, taken in their order, to each of `sums`, which may be the same
-/// arrays. It reads and writes each byte once, and rounds to bf16 only at the end.
+/// arrays. It reads and writes each byte once, and rounds to 16 bits only at the end.
 void sum_arrays(Strided terms, Strided sums, int64_t bytes, DType dtype, Reduction reduction);
 
 void divide(const Tensor& values, int divisor);

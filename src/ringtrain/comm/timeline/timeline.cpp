@@ -5,7 +5,7 @@
 
 #include "ringtrain/comm/agreement.h"
 #include "ringtrain/comm/texts.h"
-#include "ringtrain/io/json.h"
+#include "ringtrain/comm/timeline/json_object.h"
 #include "ringtrain/io/output_file.h"
 #include "ringtrain/job/launcher.h"
 #include "ringtrain/trace/traced_backend.h"
@@ -20,43 +20,45 @@ size_t max_spans_per_rank(int ranks) { return std::max(200'000 / ranks, 1000); }
 class EventList {
  public:
   EventList(int rank, const std::string& host, bool on_gpu) : rank_(rank) {
-    describe("process_name", 0, {{"name", describe_rank(rank, host)}});
-    describe("process_sort_index", 0, {{"sort_index", rank}});
-    describe("thread_name", 0, {{"name", on_gpu ? "host, queueing for the GPU" : "ops"}});
+    describe("process_name", 0, JsonObject().add("name", describe_rank(rank, host)));
+    describe("process_sort_index", 0, JsonObject().add("sort_index", rank));
+    describe("thread_name", 0,
+             JsonObject().add("name", on_gpu ? "host, queueing for the GPU" : "ops"));
   }
 
   /// The times are in seconds.
   void add(const Span& span, double start, double end) {
     const bool collective = span.kind == Span::Kind::collective;
-    Json arguments = Json::object();
-    if (!span.input.sizes().empty()) arguments["input"] = concat(span.input);
-    if (!span.output.sizes().empty()) arguments["output"] = concat(span.output);
-    if (collective) arguments["bytes"] = span.bytes;
+    JsonObject arguments;
+    if (!span.input.sizes().empty()) arguments.add("input", concat(span.input));
+    if (!span.output.sizes().empty()) arguments.add("output", concat(span.output));
+    if (collective) arguments.add("bytes", span.bytes);
     // Rounding both ends, instead of the duration, keeps a span inside its parent.
     const auto nanoseconds = [](double seconds) { return std::round(1e9 * seconds); };
-    events_.push_back(to_text({{"ph", "X"},
-                               {"name", span.name},
-                               {"pid", rank_},
-                               {"tid", collective ? free_row(start, end) : 0},
-                               {"ts", nanoseconds(start) / 1e3},
-                               {"dur", (nanoseconds(end) - nanoseconds(start)) / 1e3},
-                               {"args", arguments}}));
+    events_.push_back(event("X", span.name, collective ? free_row(start, end) : 0)
+                          .add("ts", nanoseconds(start) / 1e3)
+                          .add("dur", (nanoseconds(end) - nanoseconds(start)) / 1e3)
+                          .add("args", arguments)
+                          .text());
   }
 
-  void describe(const char* what, size_t row, const Json& arguments) {
-    events_.push_back(
-        to_text({{"ph", "M"}, {"name", what}, {"pid", rank_}, {"tid", row}, {"args", arguments}}));
+  void describe(const char* what, size_t row, const JsonObject& arguments) {
+    events_.push_back(event("M", what, row).add("args", arguments).text());
   }
 
   std::string text() const { return join(events_, ",\n"); }
 
  private:
+  JsonObject event(const char* phase, std::string_view name, size_t row) const {
+    return JsonObject().add("ph", phase).add("name", name).add("pid", rank_).add("tid", row);
+  }
+
   // Spans in one row must nest, but collectives overlap freely.
   size_t free_row(double start, double end) {
     auto row = std::ranges::find_if(busy_until_, [&](double until) { return until <= start; });
     if (row == busy_until_.end()) {
       row = busy_until_.emplace(row);
-      describe("thread_name", busy_until_.size(), {{"name", "collectives"}});
+      describe("thread_name", busy_until_.size(), JsonObject().add("name", "collectives"));
     }
     *row = end;
     return static_cast<size_t>(row - busy_until_.begin()) + 1;
@@ -103,7 +105,7 @@ void Timeline::write(Log& log) {
   if (rank > 0) {
     const double uncertainty = std::max(offset_at_start_.uncertainty, offset_at_end.uncertainty);
     events.describe("process_labels", 0,
-                    {{"labels", concat("clock within ", fixed(1e6 * uncertainty, 0), " us")}});
+                    JsonObject().add("labels", concat("clock within ", fixed(1e6 * uncertainty, 0), " us")));
   }
   for (const Span& span : recorder_->spans()) {
     events.add(span, aligned(span.start), aligned(span.end));

@@ -33,6 +33,9 @@ int as_count(size_t count) {
   return static_cast<int>(count);
 }
 
+/// Every MPI allows tags up to 32,767.
+int mpi_tag(Route route) { return 4 * route.tag + static_cast<int>(route.kind); }
+
 MPI_Datatype mpi_type(DType dtype) {
   switch (dtype) {
     case DType::fp32:
@@ -136,16 +139,17 @@ class MpiTransport final : public Transport {
   Request send(Route to, std::span<const std::byte> bytes) override {
     const Request request = transfers_.add({MPI_REQUEST_NULL, to.peer});
     check(MPI_Isend(bytes.data(), as_count(bytes.size()), MPI_BYTE, to.peer,
-                    static_cast<int>(to.kind), channels_[to.channel].get(),
+                    mpi_tag(to), channels_[to.channel].get(),
                     &transfers_[request].handle),
           "send to rank ", to.peer);
     return request;
   }
 
   Request receive(Route from, std::span<std::byte> bytes) override {
-    const Request request = transfers_.add({MPI_REQUEST_NULL, from.peer});
-    check(MPI_Irecv(bytes.data(), as_count(bytes.size()), MPI_BYTE, from.peer,
-                    static_cast<int>(from.kind), channels_[from.channel].get(),
+    const auto peer = from.peer == Route::any_peer ? std::nullopt : std::optional(from.peer);
+    const Request request = transfers_.add({MPI_REQUEST_NULL, peer});
+    check(MPI_Irecv(bytes.data(), as_count(bytes.size()), MPI_BYTE, peer.value_or(MPI_ANY_SOURCE),
+                    mpi_tag(from), channels_[from.channel].get(),
                     &transfers_[request].handle),
           "receive from rank ", from.peer);
     return request;
@@ -180,14 +184,22 @@ class MpiTransport final : public Transport {
     MPI_Comm part = MPI_COMM_NULL;
     check(MPI_Comm_split(control_.get(), group < 0 ? MPI_UNDEFINED : group, placement_.rank, &part),
           "split the job");
-    if (group < 0) return nullptr;
-    auto transport = std::make_unique<MpiTransport>(part);
-    const int own = placement_.job_rank(placement_.rank);
-    std::vector<int>& job_ranks = transport->placement_.job_ranks;
-    job_ranks.resize(transport->placement_.size());
-    check(MPI_Allgather(&own, 1, MPI_INT, job_ranks.data(), 1, MPI_INT, part), "split the job");
-    MPI_Comm_free(&part);
-    return transport;
+    return group < 0 ? nullptr : take_over(part);
+  }
+
+  std::unique_ptr<Transport> subgroup(std::span<const int> ranks) override {
+    MPI_Group all = MPI_GROUP_NULL;
+    MPI_Group members = MPI_GROUP_NULL;
+    MPI_Comm part = MPI_COMM_NULL;
+    MPI_Comm_group(control_.get(), &all);
+    check(MPI_Group_incl(all, as_count(ranks.size()), ranks.data(), &members), "list a group");
+    // Open MPI sends ordinary messages with this tag, so it must differ from the routes' tags, and
+    // the control communicator's probes must not see them.
+    constexpr int unused_tag = 3;
+    check(MPI_Comm_create_group(channels_[0].get(), members, unused_tag, &part), "create a group");
+    MPI_Group_free(&members);
+    MPI_Group_free(&all);
+    return take_over(part);
   }
 
   bool is_connected() const override { return mpi_is_running(); }
@@ -240,6 +252,16 @@ class MpiTransport final : public Transport {
     MPI_Request handle = MPI_REQUEST_NULL;
   };
 
+  std::unique_ptr<Transport> take_over(MPI_Comm part) const {
+    auto transport = std::make_unique<MpiTransport>(part);
+    const int own = placement_.job_rank(placement_.rank);
+    std::vector<int>& job_ranks = transport->placement_.job_ranks;
+    job_ranks.resize(transport->placement_.size());
+    check(MPI_Allgather(&own, 1, MPI_INT, job_ranks.data(), 1, MPI_INT, part), "split the job");
+    MPI_Comm_free(&part);
+    return transport;
+  }
+
   void release_sent_messages() {
     outbox_.remove_if([](OutgoingMessage& posted) {
       int complete = 0;
@@ -291,6 +313,14 @@ void avoid_deadlock_in_finalize() {
 
 }  // namespace
 
+bool mpi_is_running() {
+  int started = 0;
+  int ended = 0;
+  MPI_Initialized(&started);
+  MPI_Finalized(&ended);
+  return started != 0 && ended == 0;
+}
+
 std::string mpi_library_name() {
   const std::string version = library_version();
   return version.substr(0, version.find_first_of(",\n"));
@@ -308,6 +338,23 @@ std::unique_ptr<Transport> start_mpi() {
       " does not allow a process to have other threads. Use an MPI that has MPI_THREAD_FUNNELED.");
   await_mpi_init_of_all_ranks();
   return std::make_unique<MpiTransport>(MPI_COMM_WORLD);
+}
+
+std::unique_ptr<Transport> connect_for_threads(std::optional<int> fortran_handle) {
+  int started = 0;
+  int provided = MPI_THREAD_SINGLE;
+  MPI_Initialized(&started);
+  if (started == 0) {
+    check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided), "start");
+    await_mpi_init_of_all_ranks();
+  }
+  require(mpi_is_running(), "MPI has already been finalized, and cannot start again.");
+  MPI_Query_thread(&provided);
+  require(provided == MPI_THREAD_MULTIPLE, "collectives in the background need MPI_THREAD_MULTIPLE. ",
+          started != 0 ? "The program has started MPI with less. If it uses mpi4py, leave "
+                         "mpi4py.rc.thread_level at its default."
+                       : "This MPI does not provide it, so use another.");
+  return connect_over(fortran_handle.value_or(MPI_Comm_c2f(MPI_COMM_WORLD)));
 }
 
 std::unique_ptr<Transport> connect_over(int fortran_handle) {

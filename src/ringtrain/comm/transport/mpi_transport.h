@@ -18,6 +18,13 @@ std::unique_ptr<Transport> start_mpi();
 /// Connects the ranks of a program's own communicator, given by MPI_Comm_c2f, and waits for them.
 std::unique_ptr<Transport> connect_over(int fortran_handle);
 
+/// The same for a transport that any thread may call. It starts MPI unless the program has done so.
+/// Without a handle it connects all ranks.
+std::unique_ptr<Transport> connect_for_threads(std::optional<int> fortran_handle);
+
+/// A program that starts MPI itself may end it before our destructors run.
+bool mpi_is_running();
+
 /// Calls MPI_Allreduce in place on all ranks of the job, as a baseline for benchmarks. It blocks,
 /// and has no signature check and no watchdog.
 void plain_mpi_allreduce(const Tensor& values);

@@ -12,6 +12,7 @@
 #include <exception>
 #include <filesystem>
 
+#include "ringtrain/comm/transport/mpi_transport.h"
 #include "ringtrain/core/environment.h"
 
 namespace ringtrain {
@@ -48,14 +49,6 @@ bool commit_pages(std::span<std::byte> memory) {
 }
 
 }  // namespace
-
-bool mpi_is_running() {
-  int started = 0;
-  int ended = 0;
-  MPI_Initialized(&started);
-  MPI_Finalized(&ended);
-  return started != 0 && ended == 0;
-}
 
 std::string mpi_error_text(int status) {
   std::array<char, MPI_MAX_ERROR_STRING> text{};

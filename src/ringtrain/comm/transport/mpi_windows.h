@@ -32,8 +32,6 @@ class MpiWindows {
   std::vector<MPI_Win> windows_;
 };
 
-/// A program that starts MPI itself may end it before our destructors run.
-bool mpi_is_running();
 /// MPI's description of an error code.
 std::string mpi_error_text(int status);
 

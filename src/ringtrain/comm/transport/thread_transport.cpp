@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -10,6 +11,7 @@
 #include "ringtrain/comm/transport/transport.h"
 #include "ringtrain/core/environment.h"
 #include "ringtrain/core/integers.h"
+#include "ringtrain/core/log.h"
 
 namespace ringtrain {
 namespace {
@@ -91,14 +93,14 @@ class ThreadJob {
 
 /// A send completes only once it is received. MPI may behave so too, and an algorithm that relies
 /// on buffering should hang in a test, not on a cluster.
-class ThreadTransport final : public Transport {
+class ThreadTransport : public Transport {
  public:
   ThreadTransport(ThreadJob& job, int rank) : job_(job), placement_(job.placement_of(rank)) {}
 
   const Placement& placement() const override { return placement_; }
 
   Request send(Route to, std::span<const std::byte> bytes) override {
-    const Address address{{placement_.rank, to.channel, to.kind}, sent_[to]++};
+    const Address address{{placement_.rank, to.channel, to.kind, to.tag}, sent_[to]++};
     job_.count_message(placement_.rank, bytes.size());
     std::vector<std::byte> copy(bytes.begin(), bytes.end());
     Inbox& inbox = job_.inbox(to.peer);
@@ -179,7 +181,28 @@ class ThreadTransport final : public Transport {
   int buffers_shared_ = 0;
 };
 
+struct LoneJob {
+  SimulatedCluster cluster{{0}};
+  ThreadJob job{cluster};
+};
+
+class LoneTransport final : LoneJob, public ThreadTransport {
+ public:
+  LoneTransport() : ThreadTransport(job, 0) {}
+
+  std::unique_ptr<Transport> subgroup(std::span<const int> /*ranks*/) override {
+    return make_lone_transport();
+  }
+
+  [[noreturn]] void end_job(const std::string& message, ExitCode code) override {
+    print_diagnostic(message);
+    std::_Exit(code);
+  }
+};
+
 }  // namespace
+
+std::unique_ptr<Transport> make_lone_transport() { return std::make_unique<LoneTransport>(); }
 
 void run_on_threads(int ranks, const std::function<void(Communicator&)>& body) {
   require(ranks > 0, "a job needs at least one rank, not ", ranks);

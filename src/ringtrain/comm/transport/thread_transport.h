@@ -10,6 +10,9 @@ namespace ringtrain {
 /// thread. The first error on any rank ends the others at their next wait, and is rethrown.
 void run_on_threads(int ranks, const std::function<void(Communicator&)>& body);
 
+/// The transport of a job that is this process alone. An abort ends the process.
+std::unique_ptr<Transport> make_lone_transport();
+
 /// What one rank has sent, apart from control messages.
 struct Traffic {
   int64_t messages = 0;

@@ -37,9 +37,14 @@ inline constexpr int channel_count = 4;
 struct Route {
   enum class Kind : uint8_t { signature, data, point_to_point };
 
+  /// Only MPI's transport can receive from this peer.
+  static constexpr int any_peer = -1;
+  static constexpr int tag_count = 8192;
+
   int peer = 0;
   int channel = 0;
   Kind kind = Kind::data;
+  int tag = 0;
 
   auto operator<=>(const Route&) const = default;
 };
@@ -103,6 +108,10 @@ class Transport {
 
   /// See Communicator::split(). This call waits for every rank.
   virtual std::unique_ptr<Transport> split(int group) = 0;
+  /// Connects the given ranks in that order, and waits for them. The other ranks do not take part.
+  virtual std::unique_ptr<Transport> subgroup(std::span<const int> /*ranks*/) {
+    fail("this transport has no subgroups");
+  }
   virtual bool is_connected() const { return true; }
 
   /// Sends a control message, even if the peer will never receive it.

@@ -35,7 +35,7 @@ void Watchdog::watch(std::string_view label) {
 void Watchdog::watch(std::string_view label, double seconds) {
   waited_ += seconds;
   read_control_messages(label);
-  if (time_scale() <= 0) return;
+  if (only_answers_ || time_scale() <= 0) return;
 
   if (timeout_ > 0 && waited_ >= timeout_) {
     abort_job(transport_, concat(report(label), advice_->empty() ? "" : "\n", *advice_),
@@ -44,7 +44,7 @@ void Watchdog::watch(std::string_view label, double seconds) {
   if (waited_ >= warn_after * time_scale() && !warned_) {
     warned_ = true;
     const std::string end =
-        concat("\nThe job ends if this lasts for ", duration(timeout_), " (--stall_timeout).");
+        concat("\nThe job ends if this lasts for ", duration(timeout_), " (", timeout_name_, ").");
     print_diagnostic(concat("warning: ", report(label), timeout_ > 0 ? end : ""));
   }
   check_liveness_if_due();

@@ -23,6 +23,10 @@ class Watchdog {
   void set_timeout(double seconds) { timeout_ = seconds; }
   /// Warns after this time instead of after half the timeout, even if there is no timeout.
   void set_warning(std::optional<double> seconds) { warning_ = seconds; }
+  /// The setting that the warning tells the user about.
+  void set_timeout_name(std::string name) { timeout_name_ = std::move(name); }
+  /// From now on it neither warns nor ends the job, but still answers the other ranks.
+  void only_answer() { only_answers_ = true; }
   double timeout() const { return timeout_; }
   void set_advice(std::string advice) { *advice_ = std::move(advice); }
   /// From now on both give the advice that either is set to.
@@ -51,6 +55,8 @@ class Watchdog {
 
   Transport& transport_;
   double timeout_ = 0;
+  bool only_answers_ = false;
+  std::string timeout_name_ = "--stall_timeout";
   std::optional<double> warning_;
   std::shared_ptr<std::string> advice_ = std::make_shared<std::string>();
 

@@ -1,0 +1,261 @@
+"""Starts calls on a group of the engine, and keeps their arrays alive."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import ctypes
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from ringtrain import _library
+from ringtrain._arrays import Array, view
+from ringtrain._library import DTYPES, HOST, REDUCTIONS, Goal, Kind
+
+# A wait returns to Python this often, so that signal handlers run.
+_SIGNAL_SECONDS = 0.1
+_MEETING_TAG = -(2**62)
+_REDUCING = (Kind.ALLREDUCE, Kind.ADASUM, Kind.REDUCE_SCATTER)
+_NO_ARRAY = Array(0, (0,), "uint8", 1, HOST, None)
+
+
+class Engine:
+    def __init__(self) -> None:
+        self._handle = ctypes.c_void_p()
+        _library.start(self._handle)
+        self.process = os.getpid()
+        self.groups: list[Group] = []
+        self._in_flight: collections.deque[Pending] = collections.deque()
+
+    @property
+    def handle(self) -> ctypes.c_void_p:
+        if not self._handle:
+            raise RuntimeError("ringtrain has shut down, because the program is exiting.")
+        if os.getpid() != self.process:
+            raise RuntimeError(
+                "A forked process, such as a data loader's worker, cannot take part in collectives."
+            )
+        return self._handle
+
+    def connect(self, mpi_handle: int | None, *, by_name: bool) -> Group:
+        handle = ctypes.c_void_p()
+        given = None if mpi_handle is None else ctypes.c_int(mpi_handle)
+        _library.connect(self.handle, given, by_name, handle)
+        return Group(self, handle, by_name)
+
+    def hold(self, pending: Pending) -> None:
+        """Keeps a call's arrays until it is done, even if the program drops it."""
+        # Checking two for each new one keeps the queue short at a constant cost.
+        for _ in range(min(2, len(self._in_flight))):
+            with contextlib.suppress(IndexError):  # Another thread has taken the last.
+                if (oldest := self._in_flight.popleft()).needs_arrays():
+                    self._in_flight.append(oldest)
+        self._in_flight.append(pending)
+
+    def stop(self) -> None:
+        handle, self._handle = self.handle, ctypes.c_void_p()
+        _library.stop(handle)
+
+
+class Pending:
+    """A call in flight. Do not touch its arrays until wait() returns or done() is true."""
+
+    def __init__(
+        self, engine: Engine, request: ctypes.c_void_p, arrays: tuple[Array, ...], stream: int
+    ) -> None:
+        self._engine = engine
+        self._request = request
+        self._release = _library.release  # The module may be gone when __del__ runs.
+        self._arrays = arrays
+        self._on_gpu = arrays[0].device != HOST
+        self._stream = stream
+
+    def __del__(self) -> None:
+        if os is not None and os.getpid() == self._engine.process:
+            self._release(self._request)
+
+    def done(self) -> bool:
+        """Returns at once. On a GPU, it is true when the GPU has finished."""
+        return bool(_library.wait(self._engine.handle, self._request, Goal.DONE, 0))
+
+    def wait(self, stream: int | None = None) -> None:
+        """For GPU arrays the host does not wait. Instead `stream`, or the call's own, does."""
+        self._block(Goal.QUEUED)
+        if self._on_gpu:
+            _library.delay_stream(self._request, self._stream if stream is None else stream)
+        # The framework reuses freed GPU memory in the order of the stream that allocated it.
+        if not self._on_gpu or stream in (None, self._stream):
+            self._arrays = ()
+
+    def synchronize(self) -> None:
+        """Makes the host wait, also for a GPU."""
+        self._block(Goal.DONE)
+        self._arrays = ()
+
+    @property
+    def source(self) -> int:
+        """The rank that sent the message, once a receive is done."""
+        return int(_library.result(self._request))
+
+    def reaches(self, goal: Goal, seconds: float) -> bool:
+        """Internal."""
+        return bool(_library.wait(self._engine.handle, self._request, goal, seconds))
+
+    def needs_arrays(self) -> bool:
+        """Internal."""
+        return bool(self._arrays) and not _library.is_done(self._request)
+
+    def _block(self, goal: Goal) -> None:
+        while not self.reaches(goal, _SIGNAL_SECONDS):
+            pass
+
+
+class Group:
+    def __init__(self, engine: Engine, handle: ctypes.c_void_p, by_name: bool) -> None:
+        self.engine = engine
+        self.handle = handle
+        self.by_name = by_name
+        self.rank: int = _library.rank(handle)
+        self.size: int = _library.size(handle)
+        self.nodes: list[int] = _library.nodes(handle)[: self.size]
+        self.local_rank = self.nodes[: self.rank].count(self.nodes[self.rank])
+        self.local_size = self.nodes.count(self.nodes[self.rank])
+        engine.groups.append(self)
+
+    def set_stall_timeout(self, seconds: float, setting: str) -> None:
+        if not seconds >= 0:
+            raise ValueError(f"{setting} is {seconds}. Give seconds, or 0 for no limit.")
+        _library.set_stall_timeout(self.engine.handle, self.handle, seconds, setting.encode())
+
+    def start(
+        self,
+        kind: Kind,
+        name: str,
+        output: Array = _NO_ARRAY,
+        source: Array | None = None,
+        *,
+        reduction: str = "sum",
+        peer: int = 0,
+        tag: int = 0,
+        source_counts: Sequence[int] | None = None,
+        output_counts: Sequence[int] | None = None,
+        shape: str = "",
+        stream: int = 0,
+        will_wait: bool = False,
+    ) -> Pending:
+        """Without `source`, the call works in place. Counts are each rank's number of elements."""
+        if source is None:
+            source = output
+        elif (source.dtype, source.device) != (output.dtype, output.device):
+            raise ValueError(f"{name}: the input and the output need the same data type and device.")
+        dtype, parts, reduction = _engine_type(kind, name, output, reduction)
+        request = ctypes.c_void_p()
+        _library.submit(
+            *(self.engine.handle, self.handle, kind, _encode(name), _encode(shape)),
+            DTYPES.index(dtype),
+            *(source.address, parts * source.elements, self._counts(name, source_counts, parts)),
+            *(output.address, parts * output.elements, self._counts(name, output_counts, parts)),
+            *(REDUCTIONS.index(reduction), peer, tag, output.device, stream, will_wait, request),
+        )
+        pending = Pending(self.engine, request, (output, source), stream)
+        self.engine.hold(pending)
+        return pending
+
+    def gather_numbers(self, name: str, own: Sequence[int], shape: str = "") -> list[list[int]]:
+        """Returns the same amount of numbers from each rank."""
+        rows = np.empty((self.size, len(own)), np.int64)
+        rows[self.rank] = own
+        self.start(
+            Kind.ALLGATHER,
+            name,
+            view(rows, writable=True),
+            view(rows[self.rank], writable=False),
+            output_counts=[len(own)] * self.size,
+            shape=shape,
+            will_wait=True,
+        ).wait()
+        return list(rows.tolist())
+
+    def exchange_numbers(self, name: str, each: Sequence[int], shape: str = "") -> list[int]:
+        """Sends one number to each rank, and returns those that this rank gets."""
+        sent = np.array(each, np.int64)
+        received = np.empty_like(sent)
+        ones = [1] * len(sent)
+        self.start(
+            Kind.ALLTOALL,
+            name,
+            view(received, writable=True),
+            view(sent, writable=False),
+            source_counts=ones,
+            output_counts=ones,
+            shape=shape,
+            will_wait=True,
+        ).wait()
+        return list(received.tolist())
+
+    def subgroup(self, ranks: Sequence[int], *, by_name: bool) -> Group:
+        """Only the members call this."""
+        self._meet(list(ranks))
+        handle = ctypes.c_void_p()
+        members = (ctypes.c_int * len(ranks))(*ranks)
+        _library.subgroup(self.engine.handle, self.handle, members, len(ranks), by_name, handle)
+        return Group(self.engine, handle, by_name)
+
+    def _meet(self, ranks: list[int]) -> None:
+        """The watchdog cannot see into MPI's creation of a group, so its members first meet."""
+
+        def exchange(kind: Kind, values: np.ndarray, peer: int) -> None:
+            array = view(values, writable=True)
+            name = "the creation of a group"
+            self.start(kind, name, array, peer=peer, tag=_MEETING_TAG, will_wait=True).wait()
+
+        listed = np.array(ranks, np.int32)
+        if self.rank != ranks[0]:
+            exchange(Kind.SEND, listed, ranks[0])
+            exchange(Kind.RECEIVE, listed[:0], ranks[0])
+            return
+        for peer in ranks[1:]:
+            exchange(Kind.RECEIVE, listed, peer)
+            if listed.tolist() != ranks:
+                raise ValueError(
+                    f"Rank {self.rank} creates a group of {ranks}, but rank {peer} creates one of "
+                    f"{listed.tolist()}. All ranks must create their groups in the same order."
+                )
+        for peer in ranks[1:]:
+            exchange(Kind.SEND, listed[:0], peer)
+
+    def _counts(self, name: str, counts: Sequence[int] | None, parts: int) -> object:
+        if counts is None:
+            return None
+        if len(counts) != self.size:
+            raise ValueError(f"{name} needs one block for each of {self.size} ranks, not {len(counts)}.")
+        return (ctypes.c_int64 * self.size)(*[parts * count for count in counts])
+
+
+def even_counts(total: int, ranks: int) -> list[int]:
+    """They differ by at most one, and the larger ones come first."""
+    return [total // ranks + (rank < total % ranks) for rank in range(ranks)]
+
+
+def _encode(text: str) -> bytes:
+    return text.replace("\0", "\\0").encode(errors="backslashreplace")
+
+
+def _engine_type(kind: Kind, name: str, array: Array, reduction: str) -> tuple[str, int, str]:
+    """The type that the engine uses, how many of it make one element, and the reduction."""
+    if reduction not in REDUCTIONS:
+        raise ValueError(f"{name}: there is no reduction {reduction!r}. Use one of {REDUCTIONS}.")
+    dtype = array.dtype
+    if dtype in DTYPES:
+        return dtype, 1, reduction
+    if kind not in _REDUCING:
+        return "uint8", array.itemsize, reduction
+    if dtype == "bool" and reduction != "average":
+        return "uint8", 1, "max" if reduction in ("sum", "max") else "min"
+    if dtype in ("complex64", "complex128") and reduction in ("sum", "average"):
+        return f"float{4 * array.itemsize}", 2, reduction
+    if dtype in ("uint16", "uint32", "uint64") and reduction in ("sum", "product"):
+        return dtype[1:], 1, reduction  # Both wrap around in the same way.
+    raise TypeError(f"{name}: {dtype} values have no {reduction}. Convert them to another type.")

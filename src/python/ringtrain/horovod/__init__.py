@@ -1,0 +1,1 @@
+"""Replacements for Horovod's modules. Only ringtrain.horovod.torch exists."""
