@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import itertools
 import json
 import os
@@ -21,10 +22,18 @@ EXIT_NO_CUDA = 77
 
 
 def join_ranks(device: torch.device, rank: int, ranks: int) -> None:
+    if dist.is_initialized():
+        return
     address = f"tcp://127.0.0.1:{os.environ.get('MASTER_PORT', '29517')}"
     backend = "nccl" if device.type == "cuda" else "gloo"
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     dist.init_process_group(backend, address, rank=rank, world_size=ranks)
+
+
+def adam(model: nn.Module) -> torch.optim.Optimizer:
+    """The fastest kind. PyTorch has a fused one for CPUs from 2.4."""
+    kind = "fused" if torch.__version__ >= (2, 4) or next(model.parameters()).is_cuda else "foreach"
+    return torch.optim.Adam(model.parameters(), 1e-4, **{kind: True})
 
 
 def under_ddp(
@@ -35,7 +44,7 @@ def under_ddp(
         model = nn.parallel.DistributedDataParallel(
             model, gradient_as_bucket_view=True, broadcast_buffers=False
         )
-    return model, torch.optim.Adam(model.parameters(), 1e-4, fused=True)
+    return model, adam(model)
 
 
 def repeated_layers(module: nn.Module) -> list[nn.Module]:
@@ -55,16 +64,14 @@ def under_fsdp2(
     policy = MixedPrecisionPolicy(torch.bfloat16 if bf16 else None, reduce_dtype=torch.float32)
     for unit in (*repeated_layers(model), model):
         fully_shard(unit, mesh=mesh, mp_policy=policy)
-    return model, torch.optim.Adam(model.parameters(), 1e-4, fused=True)
+    return model, adam(model)
 
 
-def under_horovod(model: nn.Module) -> tuple[nn.Module, torch.optim.Optimizer]:
-    import horovod.torch as hvd
-
+def under_horovod(model: nn.Module, module: str) -> tuple[nn.Module, torch.optim.Optimizer]:
+    hvd = importlib.import_module(module)
     hvd.init()
     hvd.broadcast_parameters(model.state_dict(), root_rank=0)
-    adam = torch.optim.Adam(model.parameters(), 1e-4, foreach=True)
-    return model, hvd.DistributedOptimizer(adam, model.named_parameters())
+    return model, hvd.DistributedOptimizer(adam(model), model.named_parameters())
 
 
 class Trainer:
@@ -77,6 +84,9 @@ class Trainer:
         ranks: int,
     ) -> None:
         self.bf16 = args.precision == "bf16"
+        if args.ringtrain and args.engine != "horovod":
+            importlib.import_module("ringtrain.torch")
+            dist.init_process_group("ringtrain")
         if args.engine == "ddp":
             self.forward, self.optimizer = under_ddp(workload.model, device, rank, ranks)
         elif args.engine == "fsdp2":
@@ -84,7 +94,8 @@ class Trainer:
                 workload.model, device, rank, ranks, self.bf16
             )
         else:
-            self.forward, self.optimizer = under_horovod(workload.model)
+            module = "ringtrain.horovod.torch" if args.ringtrain else "horovod.torch"
+            self.forward, self.optimizer = under_horovod(workload.model, module)
         self.device = device
         self.cuda_graphs = args.cuda_graphs
         if args.compile or args.cuda_graphs:
@@ -144,6 +155,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=NAMES)
     parser.add_argument("--engine", choices=["ddp", "fsdp2", "horovod"], default="ddp")
+    parser.add_argument("--ringtrain", action="store_true", help="use ringtrain's collectives")
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--compile", action="store_true")

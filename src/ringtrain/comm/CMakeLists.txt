@@ -12,8 +12,9 @@ target_sources(ringtrain_comm PRIVATE
   async/adasum.cpp async/call.cpp async/engine.cpp async/gpu_queue.cpp async/group.cpp
   async/host_calls.cpp async/messages.cpp async/negotiator.cpp)
 target_link_libraries(ringtrain_comm PRIVATE MPI::MPI_CXX Threads::Threads ${CMAKE_DL_LIBS})
-set_source_files_properties(algorithms/sum.cpp async/adasum.cpp TARGET_DIRECTORY ringtrain_comm
-  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+# GCC would turn the loads and stores of a sum into memcpy(), which takes them through the stack.
+set_source_files_properties(algorithms/sum.cpp TARGET_DIRECTORY ringtrain_comm PROPERTIES
+  COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;$<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>")
 
 # The MPI that the build found, so that it can be compared with the one that is loaded.
 string(REGEX MATCH "^[^,\n\"]+" built_mpi "${MPI_CXX_LIBRARY_VERSION_STRING}")

@@ -44,6 +44,15 @@ def create(options: Any, _backend_options: object) -> ProcessGroup:
     return process_group
 
 
+class _Capabilities:
+    """PyTorch asks the backend behind a process group these questions."""
+
+    supports_coalescing = supports_splitting = False
+
+    def supports_tensor_alloc(self, device: torch.device) -> bool:
+        return False
+
+
 class ProcessGroup(dist.ProcessGroup):
     def __init__(self, group: Group, name: str, where: str) -> None:
         super().__init__(group.rank, group.size)
@@ -207,6 +216,9 @@ class ProcessGroup(dist.ProcessGroup):
     _reduce_scatter_base = reduce_scatter_single
     reduce_scatter_tensor_coalesced = reduce_scatter_single_coalesced
     alltoall_base = all_to_all_single
+
+    def _get_backend(self, device: torch.device) -> _Capabilities:
+        return _Capabilities()
 
     def _begin(self, function: str, opts: Any) -> Operation:
         will_wait = not getattr(opts, "asyncOp", True)

@@ -18,16 +18,15 @@
 
 #include <algorithm>
 
-#include "ringtrain/core/environment.h"
 #include "ringtrain/core/integers.h"
 
 namespace ringtrain {
 namespace {
 
-const int64_t chunks_in_flight = atoi(environment("DEPTH").value_or("8").c_str());
+constexpr int64_t chunks_in_flight = 4;
 
 int64_t cell_bytes_for(int ranks) {
-  const int64_t chunk_bytes = atoi(environment("CHUNK").value_or("64").c_str()) << 10;
+  constexpr int64_t chunk_bytes = 64 << 10;
   constexpr int64_t min_cell_bytes = 1024;
   return round_up(std::max(chunk_bytes / ranks, min_cell_bytes), cache_line_bytes);
 }
@@ -103,7 +102,7 @@ void Staging::run(Phase phase, const Collective& collective, std::span<const Ext
 
   if (phase == reduce) {
     const std::span<std::byte> own = piece_of(rank_);
-    if (!sums) return void(std::ranges::copy(own, result_of(rank_)));
+    if (!sums) return copy_between_cores(own.data(), result_of(rank_), std::ssize(own));
     return sum_arrays({cell(chunk, 0, rank_), cell_bytes_, ranks_, rank_, own.data()},
                       {own.data(), 0, gathers ? 2 : 1, 1, result_of(rank_)}, std::ssize(own),
                       terms.dtype, terms.reduction);
@@ -113,9 +112,9 @@ void Staging::run(Phase phase, const Collective& collective, std::span<const Ext
     const int owner = (rank_ + distance) % ranks_;
     const std::span<std::byte> piece = piece_of(owner);
     if (phase == scatter) {
-      std::ranges::copy(piece, cell(chunk, rank_, owner));
+      copy_between_cores(piece.data(), cell(chunk, rank_, owner), std::ssize(piece));
     } else {
-      std::copy_n(result_of(owner), piece.size(), piece.data());
+      copy_between_cores(result_of(owner), piece.data(), std::ssize(piece));
     }
   }
 }

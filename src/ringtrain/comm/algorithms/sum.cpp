@@ -1,8 +1,10 @@
 // The compiler vectorises these loops.
 #include "ringtrain/comm/algorithms/sum.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <functional>
 
 #include "ringtrain/backends/cpu/processor.h"
@@ -67,6 +69,20 @@ void prefetch(Strided arrays, int64_t bytes) {
   }
 }
 
+/// Calls visit(offset) for every whole piece, and returns where the last one ends. It advances
+/// through several parts of the array in turns, because a core's prefetcher keeps only a few cache
+/// lines of each stream in flight.
+int64_t interleave(int64_t bytes, int64_t piece_bytes, auto visit) {
+  constexpr int streams = 3;
+  const int64_t part_bytes = bytes / piece_bytes / streams * piece_bytes;
+  for (int64_t at = 0; at < part_bytes; at += piece_bytes) {
+    for (int stream = 0; stream < streams; ++stream) visit(stream * part_bytes + at);
+  }
+  int64_t at = streams * part_bytes;
+  for (; at + piece_bytes <= bytes; at += piece_bytes) visit(at);
+  return at;
+}
+
 template <class Element, class Sum, int count>
 void sum_piece(Strided terms, Strided sums, auto combine) {
   std::array<Sum, count> piece;
@@ -105,16 +121,29 @@ void sum_arrays(Strided terms, Strided sums, int64_t bytes, DType dtype, Reducti
       constexpr int in_registers = 8 * lanes * sizeof(float) / sizeof(Sum);
       constexpr int64_t piece_bytes = in_registers * sizeof(Element);
       constexpr int64_t ahead = 2048;
-      int64_t offset = 0;
-      for (; offset + piece_bytes <= bytes; offset += piece_bytes) {
-        if (offset + ahead + piece_bytes <= bytes)
-          prefetch(terms.from(offset + ahead), piece_bytes);
-        sum_piece<Element, Sum, in_registers>(terms.from(offset), sums.from(offset), combine);
-      }
+      int64_t offset = interleave(bytes, piece_bytes, [=](int64_t at) {
+        if (at + ahead + piece_bytes <= bytes) prefetch(terms.from(at + ahead), piece_bytes);
+        sum_piece<Element, Sum, in_registers>(terms.from(at), sums.from(at), combine);
+      });
       for (; offset < bytes; offset += sizeof(Element)) {
         sum_piece<Element, Sum, 1>(terms.from(offset), sums.from(offset), combine);
       }
     });
+  });
+}
+
+void copy_between_cores(const std::byte* from, std::byte* to, int64_t bytes) {
+  cpu::run_vectorised(vector_level(), [=](auto lanes) {
+    using Vector [[gnu::vector_size(lanes * sizeof(float))]] = float;
+    constexpr int64_t piece_bytes = 128;
+    const int64_t done = interleave(bytes, piece_bytes, [source = from, target = to](int64_t piece) {
+      for (size_t at = 0; at < piece_bytes; at += sizeof(Vector)) {
+        Vector values;
+        std::memcpy(&values, source + piece + at, sizeof values);
+        std::memcpy(target + piece + at, &values, sizeof values);
+      }
+    });
+    std::copy(from + done, from + bytes, to + done);
   });
 }
 

@@ -34,6 +34,10 @@ void add_to(std::span<std::byte> sums, const std::byte* terms, DType dtype,
 /// arrays. It reads and writes each byte once, and rounds to 16 bits only at the end.
 void sum_arrays(Strided terms, Strided sums, int64_t bytes, DType dtype, Reduction reduction);
 
+/// Copies memory of which one side is in another core's cache. For that, memcpy() can be several
+/// times slower, depending on the two addresses.
+void copy_between_cores(const std::byte* from, std::byte* to, int64_t bytes);
+
 void divide(const Tensor& values, int divisor);
 
 }  // namespace ringtrain
