@@ -23,6 +23,7 @@ def main() -> int:
     )
     parser.add_argument("--output_dir", type=Path, default="pytorch")
     parser.add_argument("--train_steps", type=int, default=2000)
+    parser.add_argument("--backend", choices=["nccl", "gloo", "ringtrain"])
     options = parser.parse_args()
 
     # The handler only takes note. A signal may come in the middle of a step, or come twice.
@@ -34,7 +35,9 @@ def main() -> int:
     if torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    if options.backend == "ringtrain":
+        import ringtrain.torch  # noqa: F401
+    dist.init_process_group(options.backend or ("nccl" if device.type == "cuda" else "gloo"))
     try:
         return train(options, device, signals)
     finally:

@@ -6,7 +6,8 @@
   build_packages=(g++ cmake ninja-build libopenmpi-dev openmpi-bin libdnnl-dev libhdf5-dev
     libsentencepiece-dev libxxhash-dev zlib1g-dev libarchive-dev libicu-dev libcli11-dev
     nlohmann-json3-dev curl ca-certificates)
-  test_packages=(libgtest-dev libgmock-dev python3-pytest python3-h5py libblas-dev dpkg-dev file git)
+  test_packages=(libgtest-dev libgmock-dev python3-pytest python3-h5py python3-mpi4py libblas-dev
+    dpkg-dev file git)
   cluster_packages=(slurmctld slurmd slurm-client iproute2 lmod)
   simulator_packages=(libsimgrid-dev)
   fuzz_packages=(clang-22 libclang-rt-22-dev g++ libxxhash-dev zlib1g-dev libarchive-dev

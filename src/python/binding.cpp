@@ -1,7 +1,6 @@
 // The C functions that ringtrain/_library.py calls through ctypes, which releases the GIL for each.
 // Those that can fail return an exit code, and leave the message for ringtrain_last_error().
 
-#include <algorithm>
 #include <numeric>
 
 #include "ringtrain/comm/async/engine.h"
@@ -50,7 +49,7 @@ int ringtrain_start(Engine** engine) {
   return guarded([&] { *engine = new Engine; });
 }
 
-void ringtrain_stop(Engine* engine) { delete engine; }
+void ringtrain_stop(Engine* engine) { engine->close(); }
 
 int ringtrain_connect(Engine* engine, const int* fortran_handle, bool by_name, Group** group) {
   const auto handle = fortran_handle != nullptr ? std::optional(*fortran_handle) : std::nullopt;
@@ -117,7 +116,8 @@ bool ringtrain_wait(Engine* engine, const SharedRequest* request, int goal, doub
 
 /// The call must have been queued.
 int ringtrain_delay_stream(const SharedRequest* request, void* stream) {
-  return guarded([&] { (*request)->outputs_ready->delay(stream); });
+  return guarded([&] {
+ if ((*request)->outputs_ready) (*request)->outputs_ready->delay(stream); });
 }
 
 int ringtrain_result(const SharedRequest* request) { return (*request)->result; }

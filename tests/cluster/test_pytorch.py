@@ -6,6 +6,7 @@ import pytest
 
 from support.cluster import quoted, status_of
 from support.programs import SOURCE
+from support.python_package import RANKS
 from support.tools import CACHE, unavailable
 from support.torch_tasks import PROBE_COMMAND, tasks_in
 
@@ -132,3 +133,36 @@ def test_a_rank_0_that_saves_slowly_is_requeued_and_resumes_from_a_whole_file(cl
     losses = [float(loss) for loss in re.findall(r"^step \d+: loss (\S+)", log, re.M)]
     assert losses[-1] < 0.5  # Guessing gives 2.3.
     assert (job.field("Restarts"), job.field("NumTasks")) == ("1", "4")
+
+
+def test_the_modules_package_trains_on_two_nodes(cluster, site):
+    """The ranks are spread unevenly. One job has torchrun's variables, and the other has none."""
+    shell = site.after("ml PyTorch")
+    ddp = quoted("python3", "-B", RANKS / "torch_training.py", "cpu", "checkpoint")
+    assert cluster.job(shell.run(f"ringtrain submit -N2 -n3 -- {ddp}")).wait().count("passed") == 3
+    horovod = quoted("python3", "-B", RANKS / "horovod_training.py", "cpu", "results")
+    assert shell.run(f"srun --mpi=pmix -N2 -n3 {horovod}").stdout.count("passed") == 3
+
+
+def test_a_python_job_names_the_host_or_the_launcher_at_fault(user):
+    code = "import ringtrain; world = ringtrain.init(); {0: 0}[world.rank]; world.barrier()"
+    command = quoted("/usr/bin/python3", "-c", code)
+    errors = user.run(f"ringtrain submit --wait -N2 -n2 -- {command}", status=1).stderr
+    assert re.search(r"rank 1 \(n2\) raised an exception.*KeyError: 1", errors, re.DOTALL)
+    assert "Use `srun --mpi=pmix`" in user.run(f"srun -N2 {command}", status=1).stderr
+
+
+def test_adasum_between_nodes_follows_an_average_within_each(user):
+    """ringtrain.horovod.torch makes this call for tensors on GPUs."""
+    code = """
+import numpy as np
+from ringtrain import _arrays, _job, _library
+group = _job.world(by_name=True)
+values = np.array([[1, 0], [4, 4], [3, 0]][group.rank], float)
+array = _arrays.view(values, writable=True)
+group.start(_library.Kind.ADASUM, "x", array, reduction="average").wait()
+print(values)"""
+    command = quoted("/usr/bin/python3", "-c", code)
+    # (2, 0) and (4, 4) have the factors 1 - 8/8 and 1 - 8/64.
+    output = user.run(f"srun --mpi=pmix -N2 -n3 --distribution=cyclic {command}").stdout
+    assert output.count("[3.5 3.5]") == 3

@@ -87,6 +87,38 @@ TEST_P(OnNodes, ManyAtOnceGiveEveryRankAndRunTheSameBits) {
   EXPECT_EQ(results.size(), 1);
 }
 
+TEST(Staging, OrdinaryBuffersOfANodeNeedNoMessages) {
+  for (const int ranks : {2, 3, 7}) {
+    run_on_threads(ranks, [](Communicator& communicator) {
+      // More are in flight than there are channels, and the longest wraps around the staging area.
+      std::vector<std::vector<float>> arrays;
+      Communicator::Ticket last = 0;
+      const KnownSum known(DType::fp32, communicator.rank(), communicator.size(), 0);
+      for (const size_t count : {300'007, 1025, 3, 32'768, 0, 100'001}) {
+        const Tensor values = tensor_of(arrays.emplace_back(count));
+        known.fill(values);
+        last = communicator.start_allreduce(values, automatic, "an array");
+      }
+      communicator.wait(last);
+      for (auto& array : arrays) EXPECT_EQ(known.count_wrong(tensor_of(array)), 0) << array.size();
+      EXPECT_EQ(communicator.bytes_sent(), 0);
+    });
+  }
+}
+
+TEST(Staging, BlocksMayBeEmptyOrFarLongerThanTheOthers) {
+  run_on_threads(3, [](Communicator& communicator) {
+    const std::vector<int64_t> offsets{0, 0, 200'003, 200'010};
+    std::vector<float> array(offsets.back());
+    const Tensor values = tensor_of(array);
+    const KnownSum known(DType::fp32, communicator.rank(), communicator.size(), 0);
+    known.fill(values);
+    communicator.wait(communicator.start_reduce_scatter(values, automatic, "sums", offsets));
+    communicator.wait(communicator.start_allgather(values, "blocks", offsets));
+    EXPECT_EQ(known.count_wrong(values), 0);
+  });
+}
+
 TEST(SharedMemory, NoByteLeavesANodeTwice) {
   run_on_threads(SimulatedCluster{{0, 0, 1, 1}}, [](Communicator& communicator) {
     const Tensor shared =

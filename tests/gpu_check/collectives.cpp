@@ -8,11 +8,13 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <set>
 #include <thread>
 
 #include "gpu_check/checks.h"
 #include "ringtrain/backends/cuda/gpu_survey.h"
+#include "ringtrain/backends/cuda/loaded/nccl_stream.h"
 #include "ringtrain/core/clock.h"
 #include "ringtrain/core/error.h"
 #include "ringtrain/core/log.h"
@@ -197,6 +199,27 @@ std::string check_group(const Settings& settings, int ranks, bool ring_only) {
                 *meaningless ? " (meaningless: emulated or tiny)" : "");
 }
 
+/// The C++ half of the Python package's route, which needs no MPI. It finds the CUDA and the NCCL
+/// that the plugin has loaded.
+std::string check_loaded_libraries(const Settings& settings, int ranks) {
+  const auto mailbox = shared_with_children<Mailbox>();
+  in_children(ranks, [&](int rank) {
+    const auto gpu = open_gpu(settings, {}, rank, ranks);
+    const auto id_bytes = mailbox->group_id(*gpu, rank);
+    loaded::NcclId id{};
+    std::memcpy(id.data(), id_bytes.data(), id.size());
+    const loaded::NcclStream nccl(rank, id, rank, ranks, settings.timeout_seconds);
+    const Tensor values = to_device(*gpu, std::vector(1001, static_cast<float>(rank + 1)), {1001});
+    synchronize(*gpu);
+    const auto end = nccl.launch([&] { nccl.allreduce(values, Reduction::sum); });
+    while (!end->reached()) nccl.fail_if_broken();
+    const int sum = ranks * (ranks + 1) / 2;
+    require(to_host<float>(*gpu, values) == std::vector(1001, static_cast<float>(sum)),
+            "an all-reduce gave a wrong sum");
+  });
+  return "";
+}
+
 }  // namespace
 
 int check_collectives(const Settings& settings) {
@@ -208,6 +231,8 @@ int check_collectives(const Settings& settings) {
     report.run(concat("NCCL on ", counted(ranks, "GPU"), ring_only ? ", held to its ring" : ""),
                [&] { return check_group(settings, ranks, ring_only); });
   }
+  report.run(concat("the Python package's NCCL calls on ", counted(ranks, "GPU")),
+             [&] { return check_loaded_libraries(settings, ranks); });
   return report.exit_code();
 }
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from support.programs import BUILD, SOURCE, run
 
 SCRIPT = SOURCE / "scripts" / "gpu-check"
 CHECKER = BUILD / "bin" / "gpu_check"
+NO_PYTHON = {"PYTHON": "/no/python"}
 
 
 def program(path, body):
@@ -46,7 +48,7 @@ def test_a_packed_folder_runs_every_part_without_python(tmp_path):
         "--small",
         f"--json={saved}",
         *parts,
-        env=emulator(devices=3) | {"PYTHON": "/no/python"},
+        env=emulator(devices=3) | NO_PYTHON,
     ).stdout
 
     for line in (
@@ -54,6 +56,7 @@ def test_a_packed_folder_runs_every_part_without_python(tmp_path):
         "ok +mnist_cnn in fp32 follows the reference backend",
         "ok +transformer_small in bf16 learns",
         "ok +NCCL on 3 GPUs, held to its ring",
+        "ok +the Python package's NCCL calls on 3 GPUs",
         r" +32 +128 +fused +\d",
         r"attention_backward +3 +\d",
         "== All step times\nThese figures are MEANINGLESS",
@@ -69,8 +72,16 @@ def test_a_packed_folder_runs_every_part_without_python(tmp_path):
     assert all(one["meaningless"] for one in records if "card" in one)
 
 
+def test_the_python_part_runs_the_package_on_every_gpu_and_can_fail():
+    arguments, env = (SCRIPT, "--from", BUILD, "python"), {"PYTHON": sys.executable}
+    report = run(*arguments, env=emulator(devices=2) | env).stdout
+    assert "on 2 of 2 GPUs\nok      gpu_arrays.py" in report
+    report = run(*arguments, env=emulator(devices=2, faults="nccl_error") | env, status=1).stdout
+    assert "FAILED  gpu_arrays.py" in report
+
+
 def test_without_arguments_every_part_runs_but_the_sanitizer(tmp_path):
-    report = run(SCRIPT, stand_in_build(tmp_path, 'echo "$@"')).stdout
+    report = run(SCRIPT, stand_in_build(tmp_path, 'echo "$@"'), env=NO_PYTHON).stdout
     measured = [
         f"{group}/{precision}"
         for group in ("attention", "ops/toy/64", "time/toy/64")
@@ -82,6 +93,7 @@ def test_without_arguments_every_part_runs_but_the_sanitizer(tmp_path):
         "conformance",
         "train",
         "nccl",
+        "python",
         *measured,
     ]
     assert re.search("compare --peer=.*torch_train.py .* toy --tokens=64 bf16", report)

@@ -64,6 +64,9 @@ compile_for_emulator(${planted_sources})
 target_include_directories(planted PRIVATE substitute)
 target_link_libraries(planted PRIVATE gpu_emulator)
 
+add_library(loaded_abi OBJECT loaded_abi.cpp)
+target_link_libraries(loaded_abi PRIVATE ringtrain_compute gpu_emulator)
+
 add_executable(compare_layouts compare_layouts.cu)
 compile_for_emulator(compare_layouts.cu)
 target_include_directories(compare_layouts PRIVATE substitute)

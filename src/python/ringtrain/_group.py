@@ -6,6 +6,7 @@ import collections
 import contextlib
 import ctypes
 import os
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,12 +14,17 @@ import numpy as np
 from ringtrain import _library
 from ringtrain._arrays import Array, view
 from ringtrain._library import DTYPES, HOST, REDUCTIONS, Goal, Kind
+from ringtrain._unwinding import prepare_warning
 
 # A wait returns to Python this often, so that signal handlers run.
 _SIGNAL_SECONDS = 0.1
 _MEETING_TAG = -(2**62)
 _REDUCING = (Kind.ALLREDUCE, Kind.ADASUM, Kind.REDUCE_SCATTER)
 _NO_ARRAY = Array(0, (0,), "uint8", 1, HOST, None)
+
+
+class ShutDownError(RuntimeError):
+    pass
 
 
 class Engine:
@@ -32,7 +38,7 @@ class Engine:
     @property
     def handle(self) -> ctypes.c_void_p:
         if not self._handle:
-            raise RuntimeError("ringtrain has shut down, because the program is exiting.")
+            raise ShutDownError("ringtrain has shut down, because the program is exiting.")
         if os.getpid() != self.process:
             raise RuntimeError(
                 "A forked process, such as a data loader's worker, cannot take part in collectives."
@@ -56,6 +62,7 @@ class Engine:
 
     def stop(self) -> None:
         handle, self._handle = self.handle, ctypes.c_void_p()
+        self.groups.clear()
         _library.stop(handle)
 
 
@@ -63,7 +70,7 @@ class Pending:
     """A call in flight. Do not touch its arrays until wait() returns or done() is true."""
 
     def __init__(
-        self, engine: Engine, request: ctypes.c_void_p, arrays: tuple[Array, ...], stream: int
+        self, engine: Engine, request: ctypes.c_void_p, arrays: tuple[Array, ...], stream: int, warning: threading.Timer | None
     ) -> None:
         self._engine = engine
         self._request = request
@@ -71,6 +78,7 @@ class Pending:
         self._arrays = arrays
         self._on_gpu = arrays[0].device != HOST
         self._stream = stream
+        self._warning = warning
 
     def __del__(self) -> None:
         if os is not None and os.getpid() == self._engine.process:
@@ -78,7 +86,7 @@ class Pending:
 
     def done(self) -> bool:
         """Returns at once. On a GPU, it is true when the GPU has finished."""
-        return bool(_library.wait(self._engine.handle, self._request, Goal.DONE, 0))
+        return self.reaches(Goal.DONE, 0)
 
     def wait(self, stream: int | None = None) -> None:
         """For GPU arrays the host does not wait. Instead `stream`, or the call's own, does."""
@@ -101,7 +109,10 @@ class Pending:
 
     def reaches(self, goal: Goal, seconds: float) -> bool:
         """Internal."""
-        return bool(_library.wait(self._engine.handle, self._request, goal, seconds))
+        reached = bool(_library.wait(self._engine.handle, self._request, goal, seconds))
+        if reached and self._warning:
+            self._warning.cancel()
+        return reached
 
     def needs_arrays(self) -> bool:
         """Internal."""
@@ -152,6 +163,7 @@ class Group:
             raise ValueError(f"{name}: the input and the output need the same data type and device.")
         dtype, parts, reduction = _engine_type(kind, name, output, reduction)
         request = ctypes.c_void_p()
+        warning = prepare_warning(self.rank, name) if self.size > 1 else None
         _library.submit(
             *(self.engine.handle, self.handle, kind, _encode(name), _encode(shape)),
             DTYPES.index(dtype),
@@ -159,7 +171,7 @@ class Group:
             *(output.address, parts * output.elements, self._counts(name, output_counts, parts)),
             *(REDUCTIONS.index(reduction), peer, tag, output.device, stream, will_wait, request),
         )
-        pending = Pending(self.engine, request, (output, source), stream)
+        pending = Pending(self.engine, request, (output, source), stream, warning)
         self.engine.hold(pending)
         return pending
 

@@ -1,5 +1,6 @@
 // NCCL's communicators, all-reduce, reduce-scatter, all-gather and broadcast.
 
+#include <cuda_fp16.h>
 #include <cuda_runtime_api.h>
 #include <nccl.h>
 
@@ -52,6 +53,15 @@ void fold_bf16(std::byte* results, const std::byte* terms, size_t count, ncclRed
   }
 }
 
+void fold_fp16(std::byte* results, const std::byte* terms, size_t count, ncclRedOp_t op,
+               int divisor) {
+  for (size_t at = 0; at < count; ++at) {
+    __half& result = reinterpret_cast<__half*>(results)[at];
+    const float term = __half2float(reinterpret_cast<const __half*>(terms)[at]);
+    result = __float2half(combined(__half2float(result), term, op) / static_cast<float>(divisor));
+  }
+}
+
 struct Type {
   const char* name;
   size_t bytes;
@@ -63,7 +73,7 @@ Type type_of(ncclDataType_t type) {
       {ncclInt8, {"int8", 1, fold<int8_t>}},    {ncclUint8, {"uint8", 1, fold<uint8_t>}},
       {ncclInt32, {"int32", 4, fold<int32_t>}}, {ncclInt64, {"int64", 8, fold<int64_t>}},
       {ncclFloat32, {"fp32", 4, fold<float>}},  {ncclFloat64, {"fp64", 8, fold<double>}},
-      {ncclBfloat16, {"bf16", 2, fold_bf16}}};
+      {ncclBfloat16, {"bf16", 2, fold_bf16}}, {ncclFloat16, {"fp16", 2, fold_fp16}}};
   demand(types.contains(type), "NCCL's type ", type, " is not emulated");
   return types.at(type);
 }

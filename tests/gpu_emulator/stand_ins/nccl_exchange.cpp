@@ -179,8 +179,9 @@ ncclResult_t ncclRecv(void* recvbuff, size_t count, ncclDataType_t datatype, int
 
 ncclResult_t ncclGroupEnd() {
   const HostCall call;
-  demand(open_group && open_group->link, "ncclGroupEnd has no group to end");
+  demand(open_group.has_value(), "ncclGroupEnd has no group to end");
   const auto exchange = std::make_shared<Exchange>(*std::exchange(open_group, std::nullopt));
+  if (!exchange->link) return ncclSuccess;  // Any collectives of the group are queued already.
   const auto ranks = static_cast<size_t>(exchange->link->ranks());
   if (exchange->sends.size() == ranks && exchange->receives.size() == ranks) {
     exchange->sequence = exchange->link->queued++;

@@ -133,7 +133,7 @@ class ProcessGroup(dist.ProcessGroup):
         for output, source in zip(outputs, inputs):
             counts = [source.numel()] * self._group.size
             operation.start(Kind.ALLGATHER, output, source, output_counts=counts)
-        return Work(operation, outputs)
+        return Work(operation, outputs).for_cpp()
 
     def reduce_scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any = None) -> dist.Work:
         operation = self._begin("reduce_scatter", opts)
@@ -152,7 +152,7 @@ class ProcessGroup(dist.ProcessGroup):
         operation = self._begin("reduce_scatter_tensor", opts)
         for output, source in zip(outputs, inputs):
             _reduce_scatter(operation, output, source, [output.numel()] * self._group.size, opts)
-        return Work(operation, outputs)
+        return Work(operation, outputs).for_cpp()
 
     def alltoall(self, outputs: Tensors, inputs: Tensors, opts: Any = None) -> dist.Work:
         return self._exchange("all_to_all", outputs, inputs, opts)
@@ -177,7 +177,7 @@ class ProcessGroup(dist.ProcessGroup):
             source_counts=counts(source, input_splits),
             output_counts=counts(output, output_splits),
         )
-        return Work(operation, [output])
+        return Work(operation, [output]).for_cpp()
 
     def gather(self, outputs: list[Tensors], inputs: Tensors, opts: Any) -> dist.Work:
         root, (source,) = opts.rootRank, inputs
@@ -234,7 +234,7 @@ class ProcessGroup(dist.ProcessGroup):
             source_counts=_counts(inputs),
             output_counts=_counts(outputs),
         )
-        return Work(operation, outputs)
+        return Work(operation, outputs).for_cpp()
 
     def _only_at(self, place: int | None, tensor: torch.Tensor) -> Tensors:
         empty = tensor.new_empty(0)

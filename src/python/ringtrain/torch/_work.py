@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import queue
 import threading
@@ -10,6 +11,7 @@ from datetime import timedelta
 import torch
 import torch.distributed as dist
 
+from ringtrain._group import ShutDownError
 from ringtrain._library import Goal
 from ringtrain._tensors import Operation
 
@@ -95,10 +97,11 @@ class _Completer:
 
     def _run(self) -> None:
         waiting: list[Work] = []
-        while True:
-            while not waiting or not self._new.empty():
-                waiting.append(self._new.get())
-            waiting = self._complete_some(waiting)
+        with contextlib.suppress(ShutDownError):
+            while True:
+                while not waiting or not self._new.empty():
+                    waiting.append(self._new.get())
+                waiting = self._complete_some(waiting)
 
     def _complete_some(self, waiting: list[Work]) -> list[Work]:
         if waiting[0].reaches(Goal.QUEUED_IN_BACKGROUND, self._TURN_SECONDS):

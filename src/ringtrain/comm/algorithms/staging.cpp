@@ -23,10 +23,10 @@
 namespace ringtrain {
 namespace {
 
-constexpr int64_t chunks_in_flight = 4;
+constexpr int64_t chunks_in_flight = 3;
 
 int64_t cell_bytes_for(int ranks) {
-  constexpr int64_t chunk_bytes = 64 << 10;
+  constexpr int64_t chunk_bytes = 128 << 10;
   constexpr int64_t min_cell_bytes = 1024;
   return round_up(std::max(chunk_bytes / ranks, min_cell_bytes), cache_line_bytes);
 }

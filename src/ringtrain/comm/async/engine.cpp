@@ -13,10 +13,11 @@ namespace ringtrain {
 
 Engine::Engine() : progress_thread_([this] { run_progress_thread(); }) {}
 
-Engine::~Engine() {
+void Engine::close() {
   exclusively([&] { stopping_ = true; });
   wake_.notify_one();
   progress_thread_.join();
+  const Lock lock = lock_soon();
   const PhaseDeadline guard("MPI's shutdown", default_stall_timeout);
   if (!groups_.empty() && groups_.front().communicator().is_connected()) {
     groups_.front().write_timeline();

@@ -26,8 +26,10 @@ class Engine {
   Engine();
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
-  /// Every group must have finished. It waits for all ranks.
-  ~Engine();
+  /// Another thread may still be waiting at the program's exit, so an engine is closed instead.
+  ~Engine() = delete;
+  /// Every group must have finished. This waits for all ranks, and ends MPI if the engine began it.
+  void close();
 
   /// Connects all ranks of the job, or those of an MPI communicator, and waits for them.
   Group& connect(std::optional<int> fortran_handle, Matching matching);

@@ -1,0 +1,1 @@
+ringtrain_add_pytests(python)
