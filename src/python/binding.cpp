@@ -71,7 +71,8 @@ const int* ringtrain_nodes(Group* group) {
 
 bool ringtrain_is_connected(Group* group) { return group->communicator().is_connected(); }
 
-void ringtrain_set_stall_timeout(Engine* engine, Group* group, double seconds, const char* setting) {
+void ringtrain_set_stall_timeout(Engine* engine, Group* group, double seconds,
+                                 const char* setting) {
   engine->exclusively([&] {
     group->communicator().set_stall_timeout(seconds);
     group->communicator().watchdog().set_timeout_name(setting);
@@ -117,7 +118,8 @@ bool ringtrain_wait(Engine* engine, const SharedRequest* request, int goal, doub
 /// The call must have been queued.
 int ringtrain_delay_stream(const SharedRequest* request, void* stream) {
   return guarded([&] {
- if ((*request)->outputs_ready) (*request)->outputs_ready->delay(stream); });
+    if ((*request)->outputs_ready) (*request)->outputs_ready->delay(stream);
+  });
 }
 
 int ringtrain_result(const SharedRequest* request) { return (*request)->result; }

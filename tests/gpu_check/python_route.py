@@ -36,7 +36,9 @@ def main(plugin):
     results = [passes(launcher, "gpu_arrays.py", plugin)]
     if succeeds("-c", "import torch; assert torch.cuda.is_available()"):
         with tempfile.TemporaryDirectory() as folder:
-            results += [passes(launcher, name, "cuda", f"{folder}/{name}") for name in TORCH_SCRIPTS]
+            results += [
+                passes(launcher, name, "cuda", f"{folder}/{name}") for name in TORCH_SCRIPTS
+            ]
     else:
         print(f"absent: {sys.executable} has no PyTorch that can use a GPU")
     return 0 if all(results) else 1

@@ -28,7 +28,7 @@ constexpr bool matches(Function<Result(Ours...)> Library::* /*ours*/,
 static_assert(matches(&Cuda::error_string, cudaGetErrorString));
 static_assert(matches(&Cuda::last_error, cudaGetLastError));
 static_assert(matches(&Cuda::set_device, cudaSetDevice));
-static_assert(matches(&Cuda::allocate, cudaMalloc));
+static_assert(matches(&Cuda::allocate, static_cast<cudaError_t (*)(void**, size_t)>(cudaMalloc)));
 static_assert(matches(&Cuda::free, cudaFree));
 static_assert(matches(&Cuda::set, cudaMemsetAsync));
 static_assert(matches(&Cuda::priority_range, cudaDeviceGetStreamPriorityRange));

@@ -7,9 +7,10 @@ from support.python_package import RANKS, assert_passes, failure_of, python
 
 PLUGIN = FOLDER / "libringtrain_cuda_emulated.so"
 # The script's set-up, without its checks.
-START = f"import sys; sys.argv[1:] = ['{PLUGIN}']\n" + (RANKS / "gpu_arrays.py").read_text().split(
-    "for dtype in"
-)[0]
+START = (
+    f"import sys; sys.argv[1:] = ['{PLUGIN}']\n"
+    + (RANKS / "gpu_arrays.py").read_text().split("for dtype in")[0]
+)
 SUMS = "for _ in range(9): world.allreduce_async(GpuArray(of(0, 5)), **on_stream).synchronize()"
 
 
@@ -21,7 +22,9 @@ def test_dlpack_arrays_go_through_nccl_in_stream_order(ranks, order):
 @pytest.mark.parametrize("fault", ["drop_waits_before_collectives", "drop_waits_after_collectives"])
 def test_a_missing_wait_between_streams_would_be_noticed(fault):
     script = (RANKS / "gpu_arrays.py", PLUGIN)
-    runs = [python(*script, ranks=2, env=emulator(order, faults=fault), status=None) for order in ORDERS]
+    runs = [
+        python(*script, ranks=2, env=emulator(order, faults=fault), status=None) for order in ORDERS
+    ]
     assert any("Arrays are not equal" in run.stderr for run in runs)
 
 
@@ -36,7 +39,8 @@ def test_a_missing_wait_between_streams_would_be_noticed(fault):
         ),
         (
             "world.allreduce(GpuArray(of(0, 5)), **on_stream).read(); world.set_stall_timeout(2)\n"
-            "import time; time.sleep(999 * rank); world.allreduce(GpuArray(of(0, 5)), **on_stream).read()",
+            "import time; time.sleep(999 * rank)\n"
+            "world.allreduce(GpuArray(of(0, 5)), **on_stream).read()",
             "",
             "rank 1 (HOST) has not reached allreduce (allreduce (sum) of 5 fp32 values on GPUs)",
         ),

@@ -53,7 +53,9 @@ def test_too_low_a_thread_level_is_refused():
     ["", "sys.excepthook = sys.__excepthook__", "if rank: world.allreduce_async(np.ones(9))"],
 )
 def test_an_exception_ends_all_ranks_with_its_traceback(setup):
-    errors = failure_of(START + setup + "\ndef load(): {}['label']\nload() if rank else time.sleep(999)")
+    errors = failure_of(
+        START + setup + "\ndef load(): {}['label']\nload() if rank else time.sleep(999)"
+    )
     assert "rank 1 (HOST) raised an exception, so all ranks were ended. Traceback" in errors
     assert "in load KeyError: 'label'" in errors
 

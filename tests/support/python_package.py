@@ -46,12 +46,23 @@ def build_wheel(folder, *options):
     author = ("-c", "user.name=test", "-c", "user.email=test@example.com")
     for words in (("init",), ("add", "."), (*author, "commit", "-m", "A copy")):
         run("git", *words, cwd=copy)
-    hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("nlohmann_json", "HDF5", "ICU")]
+    hidden = [
+        f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("nlohmann_json", "HDF5", "ICU")
+    ]
     pip = (torch_python(), "-m", "pip", "wheel", "--no-deps", "--no-cache-dir", "-w", folder)
     run(*pip, *options, f"git+file://{copy}", env={"CMAKE_ARGS": " ".join(hidden)}, timeout=850)
     return next(folder.glob("*.whl"))
 
 
 def install(wheel, folder, interpreter=None):
-    run(interpreter or torch_python(), "-m", "pip", "install", "--no-deps", "--target", folder, wheel)
+    run(
+        interpreter or torch_python(),
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--target",
+        folder,
+        wheel,
+    )
     return folder

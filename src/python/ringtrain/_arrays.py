@@ -75,8 +75,8 @@ def view(values: Any, *, writable: bool, stream: int = 0) -> Array:
         array, contiguous, read_only = _view_dlpack(values, stream)
     else:
         raise TypeError(
-            f"A collective takes a NumPy array or an array with DLPack, not {type(values).__name__}. "
-            "Convert it with numpy.array()."
+            "A collective takes a NumPy array or an array with DLPack, not "
+            f"{type(values).__name__}. Convert it with numpy.array()."
         )
     if not contiguous:
         raise ValueError(

@@ -70,7 +70,12 @@ class Pending:
     """A call in flight. Do not touch its arrays until wait() returns or done() is true."""
 
     def __init__(
-        self, engine: Engine, request: ctypes.c_void_p, arrays: tuple[Array, ...], stream: int, warning: threading.Timer | None
+        self,
+        engine: Engine,
+        request: ctypes.c_void_p,
+        arrays: tuple[Array, ...],
+        stream: int,
+        warning: threading.Timer | None,
     ) -> None:
         self._engine = engine
         self._request = request
@@ -160,7 +165,9 @@ class Group:
         if source is None:
             source = output
         elif (source.dtype, source.device) != (output.dtype, output.device):
-            raise ValueError(f"{name}: the input and the output need the same data type and device.")
+            raise ValueError(
+                f"{name}: the input and the output need the same data type and device."
+            )
         dtype, parts, reduction = _engine_type(kind, name, output, reduction)
         request = ctypes.c_void_p()
         warning = prepare_warning(self.rank, name) if self.size > 1 else None
@@ -242,7 +249,9 @@ class Group:
         if counts is None:
             return None
         if len(counts) != self.size:
-            raise ValueError(f"{name} needs one block for each of {self.size} ranks, not {len(counts)}.")
+            raise ValueError(
+                f"{name} needs one block for each of {self.size} ranks, not {len(counts)}."
+            )
         return (ctypes.c_int64 * self.size)(*[parts * count for count in counts])
 
 

@@ -94,7 +94,9 @@ class Operation:
         device = tensor.get_device() if tensor.is_cuda else HOST
         # A detached tensor keeps the memory even if the program assigns to tensor.data.
         owner = tensor.detach()
-        return Array(address, tensor.shape, _name_of(tensor.dtype), tensor.element_size(), device, owner)
+        return Array(
+            address, tensor.shape, _name_of(tensor.dtype), tensor.element_size(), device, owner
+        )
 
 
 @functools.cache

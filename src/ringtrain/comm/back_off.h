@@ -21,7 +21,8 @@ inline void back_off(double idle_seconds) {
 }
 
 /// For a thread that shares its core with the program's own work, so it must sleep early. It still
-/// spins for longer than a sleeping peer takes to wake up. Otherwise two ranks could sleep in turns.
+/// spins for longer than a sleeping peer takes to wake up. Otherwise two ranks could sleep in
+/// turns.
 inline void back_off_in_background(double idle_seconds) {
   constexpr double spin_seconds = 100e-6;
   if (idle_seconds < spin_seconds) return;

@@ -29,7 +29,8 @@ void Dispatcher::admit(const ConstBuffer& buffer) {
 }
 
 Tensor Dispatcher::allocate(DType dtype, int64_t elements) {
-  Tensor values = gpu_ != nullptr ? gpu_->backend->allocate(dtype, {elements}) : allocate_on_host(dtype, elements);
+  Tensor values = gpu_ != nullptr ? gpu_->backend->allocate(dtype, {elements})
+                                  : allocate_on_host(dtype, elements);
   work_.last_steps.emplace_back([values] {});
   return values;
 }

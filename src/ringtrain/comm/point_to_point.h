@@ -14,7 +14,7 @@ class PointToPoint {
 
   /// Nothing moves if `values` is absent.
   PointToPoint(Transport& transport, Direction direction, const Tensor& values, int peer,
- int tag = 0);
+               int tag = 0);
 
   /// Returns whether it made progress.
   bool advance();

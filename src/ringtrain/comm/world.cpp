@@ -111,8 +111,9 @@ int run_with_mpi(const Launcher& launcher, double stall_timeout, const Body& bod
     communicator.emplace(start_mpi());
   }
   communicator->set_stall_timeout(stall_timeout);
-  const int code = is_unconnected(launcher, communicator->size()) ? refuse_unconnected(launcher, one_rank)
-                               : run_as_rank(*communicator, body);
+  const int code = is_unconnected(launcher, communicator->size())
+                       ? refuse_unconnected(launcher, one_rank)
+                       : run_as_rank(*communicator, body);
 
   // The launcher kills all ranks when one exits with an error, so none may until all have written.
   std::cout.flush();

@@ -10,7 +10,8 @@ size_t size_of(DType dtype) {
 }
 
 std::string_view name_of(DType dtype) {
-  constexpr std::array names{"fp32", "bf16", "fp64", "int32", "int64", "uint8", "fp16", "int8", "int16"};
+  constexpr std::array names{"fp32",  "bf16", "fp64", "int32", "int64",
+                             "uint8", "fp16", "int8", "int16"};
   return names.at(static_cast<size_t>(dtype));
 }
 

@@ -73,7 +73,7 @@ Type type_of(ncclDataType_t type) {
       {ncclInt8, {"int8", 1, fold<int8_t>}},    {ncclUint8, {"uint8", 1, fold<uint8_t>}},
       {ncclInt32, {"int32", 4, fold<int32_t>}}, {ncclInt64, {"int64", 8, fold<int64_t>}},
       {ncclFloat32, {"fp32", 4, fold<float>}},  {ncclFloat64, {"fp64", 8, fold<double>}},
-      {ncclBfloat16, {"bf16", 2, fold_bf16}}, {ncclFloat16, {"fp16", 2, fold_fp16}}};
+      {ncclBfloat16, {"bf16", 2, fold_bf16}},   {ncclFloat16, {"fp16", 2, fold_fp16}}};
   demand(types.contains(type), "NCCL's type ", type, " is not emulated");
   return types.at(type);
 }

@@ -14,12 +14,20 @@ with pytest.raises(NotImplementedError, match="submit --resumable"):
     hvd.elastic.run(print)
 hvd.init()
 rank, size = hvd.rank(), hvd.size()
-assert (hvd.local_rank(), hvd.local_size(), hvd.cross_rank(), hvd.cross_size()) == (rank, size, 0, 1)
+assert (hvd.local_rank(), hvd.local_size(), hvd.cross_rank(), hvd.cross_size()) == (
+    rank,
+    size,
+    0,
+    1,
+)
 
 # Both interfaces, and the one for arrays, work in one program.
 dist.init_process_group("ringtrain")
 values = [torch.ones(100_000) for _ in range(2)]
-handle, work = hvd.allreduce_async_(values[0], op=hvd.Sum), dist.all_reduce(values[1], async_op=True)
+handle, work = (
+    hvd.allreduce_async_(values[0], op=hvd.Sum),
+    dist.all_reduce(values[1], async_op=True),
+)
 work.wait()
 while not hvd.poll(handle):
     pass

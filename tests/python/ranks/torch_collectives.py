@@ -131,6 +131,7 @@ if size > 1:
         work.wait()
         equal(values, sum(of(owner, 50_000) for owner in some))
 
+
 # DDP needs a future to complete while the program makes no call, and PowerSGD's hook waits for a
 # further collective inside a callback.
 def again(future):

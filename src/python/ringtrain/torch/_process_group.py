@@ -38,7 +38,9 @@ def create(options: Any, _backend_options: object) -> ProcessGroup:
             f"but for MPI it is rank {world.rank} of {world.size}. Start the script with mpirun or "
             "srun, not with torchrun or multiprocessing, and do not set RANK or WORLD_SIZE."
         )
-    process_group = ProcessGroup(group, options.group_id, f" in group {options.group_id}" * bool(ranks))
+    process_group = ProcessGroup(
+        group, options.group_id, f" in group {options.group_id}" * bool(ranks)
+    )
     if not any(name.startswith("HOROVOD_STALL_") for name in os.environ):
         process_group.set_timeout(options.timeout)
     return process_group
@@ -135,7 +137,9 @@ class ProcessGroup(dist.ProcessGroup):
             operation.start(Kind.ALLGATHER, output, source, output_counts=counts)
         return Work(operation, outputs).for_cpp()
 
-    def reduce_scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any = None) -> dist.Work:
+    def reduce_scatter(
+        self, outputs: Tensors, inputs: list[Tensors], opts: Any = None
+    ) -> dist.Work:
         operation = self._begin("reduce_scatter", opts)
         for output, blocks in zip(outputs, inputs):
             _reduce_scatter(operation, output, _flat_input(blocks, output), _counts(blocks), opts)
@@ -192,7 +196,9 @@ class ProcessGroup(dist.ProcessGroup):
     def scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any) -> dist.Work:
         root, (output,) = opts.rootRank, outputs
         blocks = inputs[0] if self._group.rank == root else self._only_at(None, output)
-        return self._exchange(f"scatter from rank {root}", self._only_at(root, output), blocks, opts)
+        return self._exchange(
+            f"scatter from rank {root}", self._only_at(root, output), blocks, opts
+        )
 
     def barrier(self, opts: Any = None) -> dist.Work:
         operation = self._begin("barrier", opts)

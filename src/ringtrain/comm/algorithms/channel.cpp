@@ -26,7 +26,11 @@ bool Channel::Cursor::oldest_has_arrived(Transport& transport) {
 
 Channel::Channel(Transport& transport, const Topology& topology, std::optional<Mailbox> mailbox,
                  int index, Staging* staging)
-    : transport_(transport), topology_(topology), index_(index), staging_(staging), handshake_(transport, index) {
+    : transport_(transport),
+      topology_(topology),
+      index_(index),
+      staging_(staging),
+      handshake_(transport, index) {
   if (mailbox) node_.emplace(transport.placement(), topology, *mailbox);
 }
 

@@ -17,8 +17,8 @@ namespace ringtrain {
 class Channel {
  public:
   /// Either every rank of the job has a mailbox, or none has.
-  Channel(Transport& transport, const Topology& topology, std::optional<Mailbox> mailbox,
-          int index, Staging* staging);
+  Channel(Transport& transport, const Topology& topology, std::optional<Mailbox> mailbox, int index,
+          Staging* staging);
 
   void start(const Collective& collective);
   /// Does all the work that is possible without waiting, and returns whether there was any. Throws

@@ -30,8 +30,8 @@ struct Float16 {
     const auto subnormal =
         std::bit_cast<uint32_t>(static_cast<float>(static_cast<int32_t>(magnitude)) * 0x1p-24F);
     const uint32_t normal = (magnitude << 13) + choose(magnitude >= 0x7C00, 2 * rebias, rebias);
-    return std::bit_cast<float>(choose(magnitude < 0x400, subnormal, normal) |
-                                (bits & 0x8000U) << 16);
+    return std::bit_cast<float>(choose(magnitude < 0x400, subnormal, normal) | (bits & 0x8000U)
+                                                                                   << 16);
   }
 
  private:

@@ -18,7 +18,8 @@ NodeMemory::NodeMemory(Transport& transport, const Topology& topology)
   mailbox_obstacle_ = shared.obstacle;
   if (shared.memory == nullptr) return;
   mailbox_.emplace(shared.memory, local_ranks);
-  if (stages) staging_.emplace(shared.memory + mailbox_bytes, transport.placement().rank, local_ranks);
+  if (stages)
+    staging_.emplace(shared.memory + mailbox_bytes, transport.placement().rank, local_ranks);
 }
 
 SharedBuffer NodeMemory::allocate(DType dtype, int64_t elements, Copies copies) {

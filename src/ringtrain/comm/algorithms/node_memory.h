@@ -11,7 +11,8 @@
 
 namespace ringtrain {
 
-/// The memory that a rank shares with the other ranks of its node: a mailbox, a staging area and buffers.
+/// The memory that a rank shares with the other ranks of its node: a mailbox, a staging area and
+/// buffers.
 class NodeMemory {
  public:
   /// The constructor and allocate() wait for every rank of the job.

@@ -9,10 +9,10 @@
 //             its own array, and back into one of the cells.
 //   gather    Each rank copies the other owners' sums into its array.
 //
-// A reduce-scatter leaves out the last phase. An all-gather leaves out the first, and only copies in
-// the second. A few chunks are in flight at once, so the ranks rarely wait for each other, and the
-// cells stay in the caches. The sum goes into a cell that its owner has just read, because that core
-// then already holds the cache lines.
+// A reduce-scatter leaves out the last phase. An all-gather leaves out the first, and only copies
+// in the second. A few chunks are in flight at once, so the ranks rarely wait for each other, and
+// the cells stay in the caches. The sum goes into a cell that its owner has just read, because that
+// core then already holds the cache lines.
 
 #include "ringtrain/comm/algorithms/staging.h"
 
@@ -79,7 +79,8 @@ bool Staging::others_have_reached(Phase phase, int64_t chunks) {
   int64_t lowest = INT64_MAX;
   for (int rank = 0; rank < ranks_; ++rank) {
     if (rank == rank_) continue;
-    lowest = std::min(lowest, counters_[phase * ranks_ + rank].chunks.load(std::memory_order_acquire));
+    lowest =
+        std::min(lowest, counters_[phase * ranks_ + rank].chunks.load(std::memory_order_acquire));
     if (lowest < chunks) return false;
   }
   others_[phase] = lowest;

@@ -27,7 +27,8 @@ class Staging {
   Turn reserve(std::span<const Extent> blocks);
   /// Does all the work that is possible without waiting, and sets `moved` if there was any. Returns
   /// whether this rank has its results.
-  bool advance(const Collective& collective, std::span<const Extent> blocks, Turn turn, bool& moved);
+  bool advance(const Collective& collective, std::span<const Extent> blocks, Turn turn,
+               bool& moved);
 
  private:
   enum Phase : uint8_t { scatter, reduce, gather, phase_count };

@@ -136,13 +136,14 @@ void copy_between_cores(const std::byte* from, std::byte* to, int64_t bytes) {
   cpu::run_vectorised(vector_level(), [=](auto lanes) {
     using Vector [[gnu::vector_size(lanes * sizeof(float))]] = float;
     constexpr int64_t piece_bytes = 128;
-    const int64_t done = interleave(bytes, piece_bytes, [source = from, target = to](int64_t piece) {
-      for (size_t at = 0; at < piece_bytes; at += sizeof(Vector)) {
-        Vector values;
-        std::memcpy(&values, source + piece + at, sizeof values);
-        std::memcpy(target + piece + at, &values, sizeof values);
-      }
-    });
+    const int64_t done =
+        interleave(bytes, piece_bytes, [source = from, target = to](int64_t piece) {
+          for (size_t at = 0; at < piece_bytes; at += sizeof(Vector)) {
+            Vector values;
+            std::memcpy(&values, source + piece + at, sizeof values);
+            std::memcpy(target + piece + at, &values, sizeof values);
+          }
+        });
     std::copy(from + done, from + bytes, to + done);
   });
 }

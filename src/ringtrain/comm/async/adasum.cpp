@@ -45,8 +45,8 @@ void add_adaptively(const Tensor& own, const Tensor& other) {
     const double scale_a = aa > 0 ? 1 - ab / (2 * aa) : 1;
     const double scale_b = bb > 0 ? 1 - ab / (2 * bb) : 1;
     for (int64_t at = 0; at < count; ++at) {
-      a[at] = static_cast<Element>(
-          static_cast<Number>(scale_a * wide(a[at]) + scale_b * wide(b[at])));
+      a[at] =
+          static_cast<Element>(static_cast<Number>(scale_a * wide(a[at]) + scale_b * wide(b[at])));
     }
   });
 }

@@ -78,8 +78,9 @@ void validate_for_nccl(const Call& call, int ranks) {
   if (call.kind != reduce_scatter) return;
   for (int rank = 0; rank <= ranks; ++rank) {
     if (call.input_offsets[rank] == rank * call.input_offsets[1]) continue;
-    refuse(call.name, ": NCCL's reduce-scatter needs blocks of equal size. Pad the array, or use "
-                      "an all-reduce.");
+    refuse(call.name,
+           ": NCCL's reduce-scatter needs blocks of equal size. Pad the array, or use "
+           "an all-reduce.");
   }
 }
 
@@ -99,7 +100,8 @@ void Call::validate(int rank, int ranks) const {
     validate_blocks(*this, "output", output, output_offsets, ranks);
   }
   if (kind == Kind::allgather) validate_own_block(*this, "input", input, output_offsets, rank);
-  if (kind == Kind::reduce_scatter) validate_own_block(*this, "output", output, input_offsets, rank);
+  if (kind == Kind::reduce_scatter)
+    validate_own_block(*this, "output", output, input_offsets, rank);
   if (on_gpu()) validate_for_nccl(*this, ranks);
 }
 

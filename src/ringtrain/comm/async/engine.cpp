@@ -65,7 +65,9 @@ bool Engine::wait(Request& request, Goal goal, double seconds) {
   if (request.done) return true;
   const Stopwatch waited;
   const bool in_background = goal == Goal::queued_in_background;
-  const auto reached = [&] { return request.done || (goal != Goal::done && request.outputs_ready); };
+  const auto reached = [&] {
+    return request.done || (goal != Goal::done && request.outputs_ready);
+  };
   Lock lock = lock_soon();
   for (Group& group : groups_) group.flush();
   if (seconds > 0 && !std::exchange(request.awaited, true) && !in_background) {

@@ -11,8 +11,8 @@ namespace ringtrain {
 
 /// Runs the groups of a program that cannot poll, and that calls from any thread: PyTorch.
 ///
-/// A thread that waits for a call advances all groups itself. While none does, the engine's progress
-/// thread advances them, and that thread sleeps when no call is in flight.
+/// A thread that waits for a call advances all groups itself. While none does, the engine's
+/// progress thread advances them, and that thread sleeps when no call is in flight.
 class Engine {
  public:
   enum class Goal : uint8_t {

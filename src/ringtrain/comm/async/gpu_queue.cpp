@@ -7,8 +7,8 @@ namespace ringtrain {
 void GpuQueue::admit(Request& request) {
   const Call& call = request.call;
   if (device_ >= 0 && call.device != device_) {
-    refuse(call.name, ": the array is on GPU ", call.device, ", but this rank has used GPU ", device_,
-           " in this group. Start one rank per GPU.");
+    refuse(call.name, ": the array is on GPU ", call.device, ", but this rank has used GPU ",
+           device_, " in this group. Start one rank per GPU.");
   }
   loaded::nccl();  // Without NCCL, the caller gets an error before anything is queued.
   request.inputs_ready = std::make_shared<loaded::GpuEvent>(call.device, call.stream);

@@ -15,7 +15,8 @@ namespace ringtrain {
 namespace {
 
 void copy(const Tensor& from, const Tensor& to) {
-  if (from.elements() > 0 && from.raw() != to.raw()) std::memmove(to.raw(), from.raw(), from.bytes());
+  if (from.elements() > 0 && from.raw() != to.raw())
+    std::memmove(to.raw(), from.raw(), from.bytes());
 }
 
 Task allreduce(Communicator& communicator, const Call& call) {
@@ -35,9 +36,9 @@ Task reduce_scatter(Communicator& communicator, const Call& call) {
   // The algorithms work in place, but the input must stay as it is.
   const Tensor sums = allocate_on_host(call.input.dtype(), call.input.elements());
   copy(call.input, sums);
-  co_await finished(communicator,
-                    communicator.start_reduce_scatter(sums, AllreduceAlgorithm::automatic, call.name,
-                                                      call.input_offsets, call.reduction));
+  co_await finished(communicator, communicator.start_reduce_scatter(
+                                      sums, AllreduceAlgorithm::automatic, call.name,
+                                      call.input_offsets, call.reduction));
   copy(block_of(sums, call.input_offsets, communicator.rank()), call.output);
   if (call.reduction == Reduction::average) divide(call.output, communicator.size());
 }
@@ -70,8 +71,8 @@ Task alltoall(Communicator& communicator, const Call& call) {
   copy(block_of(call.input, call.input_offsets, rank),
        block_of(call.output, call.output_offsets, rank));
   const Blocks results{call.output, call.output_offsets};
-  co_await finished(communicator,
-                    communicator.start_alltoall(call.input, call.input_offsets, results, call.name));
+  co_await finished(communicator, communicator.start_alltoall(call.input, call.input_offsets,
+                                                              results, call.name));
 }
 
 Task wait_for(const Communicator& communicator, Communicator::Ticket ticket) {
@@ -84,8 +85,8 @@ std::function<bool()> finished(const Communicator& communicator, Communicator::T
   return [&communicator, ticket] { return communicator.finished(ticket); };
 }
 
-Task transfer(Communicator& communicator, PointToPoint::Direction direction, Tensor values, int peer,
-              int tag) {
+Task transfer(Communicator& communicator, PointToPoint::Direction direction, Tensor values,
+              int peer, int tag) {
   PointToPoint message(communicator.transport(), direction, values, peer, tag);
   const auto has_arrived = [&] {
     if (message.advance()) communicator.note_progress();
@@ -101,7 +102,8 @@ Task run_on_hosts(Communicator& communicator, const Call& call) {
     case Call::Kind::adasum:
       return adasum(communicator, call);
     case Call::Kind::broadcast:
-      return wait_for(communicator, communicator.start_broadcast(call.output, call.peer, call.name));
+      return wait_for(communicator,
+                      communicator.start_broadcast(call.output, call.peer, call.name));
     case Call::Kind::allgather:
       return allgather(communicator, call);
     case Call::Kind::reduce_scatter:
@@ -118,7 +120,8 @@ Task run_on_hosts(Communicator& communicator, const Call& call) {
 }
 
 Task allreduce_together(Communicator& communicator, std::span<const SharedRequest> requests) {
-  // Above this size, copying into a fused buffer and back costs more than the latency that it saves.
+  // Above this size, copying into a fused buffer and back costs more than the latency that it
+  // saves.
   constexpr size_t max_fused_bytes = 256 << 10;
   std::map<Reduction, std::vector<Buffer>> small;
   std::list<Pending> pending;
@@ -143,7 +146,8 @@ Task allreduce_together(Communicator& communicator, std::span<const SharedReques
 Task compare_on_hosts(Communicator& communicator, const Call& call) {
   std::string label = concat(call.name, ": ", call.describe());
   if (call.kind == Call::Kind::allgather) {
-    label += concat(", in blocks whose sizes hash to ", std::hex, digest_of("", call.output_offsets));
+    label +=
+        concat(", in blocks whose sizes hash to ", std::hex, digest_of("", call.output_offsets));
   }
   co_await finished(communicator, communicator.start_comparison(label));
   if (call.kind == Call::Kind::alltoall) co_await compare_block_sizes(communicator, call);

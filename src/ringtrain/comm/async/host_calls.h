@@ -14,8 +14,8 @@ inline constexpr int header_tag = 2;
 inline constexpr int first_data_tag = 3;
 
 std::function<bool()> finished(const Communicator& communicator, Communicator::Ticket ticket);
-Task transfer(Communicator& communicator, PointToPoint::Direction direction, Tensor values, int peer,
-              int tag);
+Task transfer(Communicator& communicator, PointToPoint::Direction direction, Tensor values,
+              int peer, int tag);
 
 /// Runs a collective on arrays in host memory.
 Task run_on_hosts(Communicator& communicator, const Call& call);

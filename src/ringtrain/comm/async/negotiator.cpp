@@ -37,8 +37,9 @@ struct Terms {
 
 Task find_maxima(Communicator& communicator, std::span<int64_t> values) {
   const Tensor tensor = Buffer(values).tensor();
-  co_await finished(communicator, communicator.start_allreduce(
-                                      tensor, AllreduceAlgorithm::automatic, label, Reduction::max));
+  co_await finished(
+      communicator,
+      communicator.start_allreduce(tensor, AllreduceAlgorithm::automatic, label, Reduction::max));
 }
 
 }  // namespace
@@ -79,8 +80,8 @@ Task Negotiator::negotiate(std::vector<SharedRequest>& ready) {
   const bool exits = has_ended_with(Call::Kind::finish);
   std::string list = encode_waiting();
   std::array<int64_t, 3> election{
-      list.empty() ? 0 : (communicator_.size() - rank) << 32 | std::ssize(list),
-      exits ? 0 : 1, exits ? rank : -1};
+      list.empty() ? 0 : (communicator_.size() - rank) << 32 | std::ssize(list), exits ? 0 : 1,
+      exits ? rank : -1};
   co_await find_maxima(communicator_, election);
   const int64_t winner = election[0];
   const bool all_exit = election[1] == 0;

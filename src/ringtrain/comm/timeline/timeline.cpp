@@ -104,8 +104,9 @@ void Timeline::write(Log& log) {
   EventList events(rank, communicator_.hosts()[rank], on_gpu_);
   if (rank > 0) {
     const double uncertainty = std::max(offset_at_start_.uncertainty, offset_at_end.uncertainty);
-    events.describe("process_labels", 0,
-                    JsonObject().add("labels", concat("clock within ", fixed(1e6 * uncertainty, 0), " us")));
+    events.describe(
+        "process_labels", 0,
+        JsonObject().add("labels", concat("clock within ", fixed(1e6 * uncertainty, 0), " us")));
   }
   for (const Span& span : recorder_->spans()) {
     events.add(span, aligned(span.start), aligned(span.end));

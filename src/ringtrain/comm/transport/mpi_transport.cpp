@@ -138,9 +138,8 @@ class MpiTransport final : public Transport {
 
   Request send(Route to, std::span<const std::byte> bytes) override {
     const Request request = transfers_.add({MPI_REQUEST_NULL, to.peer});
-    check(MPI_Isend(bytes.data(), as_count(bytes.size()), MPI_BYTE, to.peer,
-                    mpi_tag(to), channels_[to.channel].get(),
-                    &transfers_[request].handle),
+    check(MPI_Isend(bytes.data(), as_count(bytes.size()), MPI_BYTE, to.peer, mpi_tag(to),
+                    channels_[to.channel].get(), &transfers_[request].handle),
           "send to rank ", to.peer);
     return request;
   }
@@ -149,8 +148,7 @@ class MpiTransport final : public Transport {
     const auto peer = from.peer == Route::any_peer ? std::nullopt : std::optional(from.peer);
     const Request request = transfers_.add({MPI_REQUEST_NULL, peer});
     check(MPI_Irecv(bytes.data(), as_count(bytes.size()), MPI_BYTE, peer.value_or(MPI_ANY_SOURCE),
-                    mpi_tag(from), channels_[from.channel].get(),
-                    &transfers_[request].handle),
+                    mpi_tag(from), channels_[from.channel].get(), &transfers_[request].handle),
           "receive from rank ", from.peer);
     return request;
   }
@@ -350,7 +348,8 @@ std::unique_ptr<Transport> connect_for_threads(std::optional<int> fortran_handle
   }
   require(mpi_is_running(), "MPI has already been finalized, and cannot start again.");
   MPI_Query_thread(&provided);
-  require(provided == MPI_THREAD_MULTIPLE, "collectives in the background need MPI_THREAD_MULTIPLE. ",
+  require(provided == MPI_THREAD_MULTIPLE,
+          "collectives in the background need MPI_THREAD_MULTIPLE. ",
           started != 0 ? "The program has started MPI with less. If it uses mpi4py, leave "
                          "mpi4py.rc.thread_level at its default."
                        : "This MPI does not provide it, so use another.");

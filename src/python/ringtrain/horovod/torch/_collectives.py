@@ -197,10 +197,15 @@ def alltoall(
     ranks = process_set.size()
     sent = [len(tensor) // ranks] * ranks if splits is None else [int(rows) for rows in splits]
     if len(sent) != ranks or sum(sent) != len(tensor) or min(sent) < 0:
-        raise ValueError(f"{operation.name} needs {ranks} splits that add up to {len(tensor)} rows.")
+        raise ValueError(
+            f"{operation.name} needs {ranks} splits that add up to {len(tensor)} rows."
+        )
     received = operation.group.exchange_numbers(operation.name, sent, _row_shape(tensor))
     output = tensor.new_empty((sum(received), *tensor.shape[1:]))
-    counts = {"source_counts": _elements(sent, tensor), "output_counts": _elements(received, tensor)}
+    counts = {
+        "source_counts": _elements(sent, tensor),
+        "output_counts": _elements(received, tensor),
+    }
     operation.start(Kind.ALLTOALL, output, tensor, **counts)
     operation.wait()
     output = _with_gradient(
@@ -242,7 +247,7 @@ def barrier(process_set: ProcessSet = global_process_set) -> None:
 
 
 def join(device: int = HOST) -> int:
-    """Adds zeros to the other ranks' all-reduces until all have joined. Returns the last to join."""
+    """Adds zeros to the other ranks' all-reduces until all have joined. Returns the last one."""
     if device == HOST and torch.cuda.is_initialized():
         device = torch.cuda.current_device()
     nothing = Array(0, (0,), "uint8", 1, device, None)
@@ -289,7 +294,9 @@ def _elements(rows: Sequence[int], tensor: Tensor) -> list[int]:
 
 def _start_adasum(operation: Operation, tensor: Tensor) -> None:
     if not tensor.is_floating_point():
-        raise TypeError(f"{operation.name}: Adasum needs floating-point values, not {tensor.dtype}.")
+        raise TypeError(
+            f"{operation.name}: Adasum needs floating-point values, not {tensor.dtype}."
+        )
     if not tensor.is_cuda:
         return operation.start(Kind.ADASUM, tensor, shape=_shape(tensor))
     # On GPUs, Horovod averages within each node, and uses Adasum only between nodes.

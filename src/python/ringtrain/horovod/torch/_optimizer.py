@@ -67,7 +67,9 @@ def _name_parameters(
         return {}
     pairs = list(named)
     if not all(isinstance(pair, tuple) for pair in pairs):
-        raise ValueError("named_parameters needs (name, parameter) pairs: model.named_parameters().")
+        raise ValueError(
+            "named_parameters needs (name, parameter) pairs: model.named_parameters()."
+        )
     if len({name for name, _ in pairs}) != len(pairs):
         raise ValueError("Two of the named_parameters have the same name. Give each its own.")
     names = {parameter: name for name, parameter in pairs}

@@ -104,7 +104,9 @@ def add_process_set(process_set: ProcessSet | Sequence[int]) -> ProcessSet:
         process_set = ProcessSet(process_set)
     ranks = process_set.ranks
     if not ranks or len(set(ranks) & set(range(size()))) != len(ranks):
-        raise ValueError(f"A process set needs different ranks from 0 to {size() - 1}, not {ranks}.")
+        raise ValueError(
+            f"A process set needs different ranks from 0 to {size() - 1}, not {ranks}."
+        )
     whole = global_process_set.group
     group = whole.subgroup(ranks, by_name=True) if whole.rank in ranks else None
     process_set.attach(next(_set_numbers), group)

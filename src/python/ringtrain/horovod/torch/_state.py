@@ -19,7 +19,9 @@ from ringtrain.horovod.torch._collectives import (
 from ringtrain.horovod.torch._ranks import ProcessSet, global_process_set, rank
 
 
-def broadcast_parameters(params: Mapping[str, torch.Tensor] | Iterable[Any], root_rank: int) -> None:
+def broadcast_parameters(
+    params: Mapping[str, torch.Tensor] | Iterable[Any], root_rank: int
+) -> None:
     """Takes a state_dict(), or tensors with or without their names."""
     items = params.items() if isinstance(params, Mapping) else params
     named = [item if isinstance(item, tuple) else (None, item) for item in items]

@@ -33,9 +33,10 @@ void* search_loaded_libraries(const char* name) {
 
 void* find_function(const char* name) {
   if (void* address = search_loaded_libraries(name)) return address;
-  refuse("no library in this process has ", name,
-         ". Arrays on a GPU need the shared libraries of the CUDA runtime and of NCCL 2.13 or later. "
-         "Import a PyTorch that was built with both, or load the modules of CUDA and NCCL.");
+  refuse(
+      "no library in this process has ", name,
+      ". Arrays on a GPU need the shared libraries of the CUDA runtime and of NCCL 2.13 or later. "
+      "Import a PyTorch that was built with both, or load the modules of CUDA and NCCL.");
 }
 
 const Cuda& cuda() {
