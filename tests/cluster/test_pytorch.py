@@ -136,10 +136,10 @@ def test_a_rank_0_that_saves_slowly_is_requeued_and_resumes_from_a_whole_file(cl
 
 
 def test_the_modules_package_trains_on_two_nodes(cluster, site):
-    """The ranks are spread unevenly. One job has torchrun's variables, and the other has none."""
+    """One job has torchrun's variables. The other has none, and its ranks are spread unevenly."""
     shell = site.after("ml PyTorch")
     ddp = quoted("python3", "-B", RANKS / "torch_training.py", "cpu", "checkpoint")
-    assert cluster.job(shell.run(f"ringtrain submit -N2 -n3 -- {ddp}")).wait().count("passed") == 3
+    assert cluster.job(shell.run(f"ringtrain submit -N2 -n4 -- {ddp}")).wait().count("passed") == 4
     horovod = quoted("python3", "-B", RANKS / "horovod_training.py", "cpu", "results")
     assert shell.run(f"srun --mpi=pmix -N2 -n3 {horovod}").stdout.count("passed") == 3
 

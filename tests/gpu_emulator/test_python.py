@@ -45,13 +45,28 @@ def test_a_missing_wait_between_streams_would_be_noticed(fault):
             "rank 1 (HOST) has not reached allreduce (allreduce (sum) of 5 fp32 values on GPUs)",
         ),
         (SUMS, "nccl_error", "the emulated network is down"),
-        ("device = 0; cuda('SetDevice', 0)\n" + SUMS, "", "each rank has a GPU of its own"),
         ("world.allreduce(GpuArray(of(0, 5, dtype='i2')), **on_stream)", "", "cannot reduce int16"),
     ],
-    ids=["mismatch", "stall", "network", "shared GPU", "int16"],
+    ids=["mismatch", "stall", "network", "int16"],
 )
 def test_a_failure_on_gpus_is_named(code, faults, expected):
     assert expected in failure_of(START + code, env=emulator(faults=faults))
+
+
+def test_ranks_that_share_a_gpu_are_told_so():
+    code = START.replace("world.local_rank", "0") + SUMS
+    assert "each rank has a GPU of its own" in failure_of(code, env=emulator())
+
+
+def test_groups_connect_their_gpus_in_the_programs_order():
+    code = """
+groups = [world.split(0) for _ in range(8)]
+arrays = [GpuArray(of(rank, 5)) for _ in groups]
+calls = [group.allreduce_async(array, **on_stream) for group, array in zip(groups, arrays)]
+for call, array in zip(calls, arrays):
+    call.wait()
+    equal(array, total(5))"""
+    python("-c", START + code, ranks=2, env=emulator(), timeout=100)
 
 
 def test_a_process_without_cuda_is_told_so():

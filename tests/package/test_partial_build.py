@@ -13,6 +13,7 @@ from support.programs import BUILD, run
         "lib/libringtrain.so.0",
         "lib/libringtrain_comm.so",
         "lib/libringtrain_compute.so",
+        "lib/python/ringtrain/libringtrain_python.so",
         pytest.param("lib/libringtrain_cuda.so", marks=needs_cuda),
     ],
 )

@@ -128,6 +128,35 @@ sys.exit(75)"""
     assert "ringtrain:" not in python("-c", START + code, ranks=2, status=75).stderr
 
 
+def test_a_large_message_is_not_mixed_with_a_later_one_that_reuses_its_route():
+    code = """
+arrays = [np.full(1_500_000 if at % 8189 == 0 else 1, at * (1 - rank)) for at in range(8190)]
+time.sleep(rank)
+for pending in [(world.recv_async if rank else world.send_async)(one, 1 - rank) for one in arrays]:
+    pending.wait()
+assert all((array == at).all() for at, array in enumerate(arrays))"""
+    python("-c", START + code, ranks=2)
+
+
+def test_a_wait_that_the_program_has_given_up_is_no_stall():
+    code = """
+import contextlib, signal
+world.barrier()
+world.set_stall_timeout(3)
+signal.signal(signal.SIGALRM, lambda *_: 1 / 0)
+signal.setitimer(signal.ITIMER_REAL, 0.2)
+with contextlib.suppress(ZeroDivisionError):
+    world.recv(np.ones(1), 1 - rank)
+time.sleep(5)"""
+    assert "ringtrain:" not in python("-c", START + code, ranks=2).stderr
+
+
+def test_a_rank_that_never_adopts_ends_the_job():
+    code = START + "from mpi4py import MPI\nrank or ringtrain.adopt(MPI.COMM_WORLD)"
+    errors = failure_of(code, env={"HOROVOD_STALL_SHUTDOWN_TIME_SECONDS": 5})
+    assert "gave up on the adoption of an MPI communicator" in errors
+
+
 def test_a_signal_handler_runs_during_a_wait(tmp_path):
     code = """
 import signal

@@ -5,8 +5,9 @@ import zipfile
 from support.programs import run
 from support.python_package import assert_passes, build_wheel, install, python, torch_python
 
-WITHOUT_IMPORT = """
+IMPORTED_LAST = """
 from torch.distributed import barrier, get_backend, init_process_group
+import ringtrain.torch
 init_process_group("ringtrain")
 barrier()
 print(get_backend())"""
@@ -27,5 +28,5 @@ def test_the_wheel_needs_only_mpi_and_serves_any_python(tmp_path):
     assert libraries <= {"libmpi", "libstdc++", "libm", "libgcc_s", "libc", "ld-linux-x86-64"}
 
     assert_passes("arrays.py", ranks=2, package=package, cwd=tmp_path)
-    result = python("-c", WITHOUT_IMPORT, ranks=2, package=package, interpreter=torch_python())
+    result = python("-c", IMPORTED_LAST, ranks=2, package=package, interpreter=torch_python())
     assert result.stdout.count("ringtrain") == 2

@@ -138,6 +138,7 @@ class Group:
         self.nodes: list[int] = _library.nodes(handle)[: self.size]
         self.local_rank = self.nodes[: self.rank].count(self.nodes[self.rank])
         self.local_size = self.nodes.count(self.nodes[self.rank])
+        self._has_nccl = False
         engine.groups.append(self)
 
     def set_stall_timeout(self, seconds: float, setting: str) -> None:
@@ -169,6 +170,8 @@ class Group:
                 f"{name}: the input and the output need the same data type and device."
             )
         dtype, parts, reduction = _engine_type(kind, name, output, reduction)
+        if output.device != HOST and not self.by_name and not self._has_nccl:
+            self._connect_gpus(output.device, stream)
         request = ctypes.c_void_p()
         warning = prepare_warning(self.rank, name) if self.size > 1 else None
         _library.submit(
@@ -221,6 +224,16 @@ class Group:
         members = (ctypes.c_int * len(ranks))(*ranks)
         _library.subgroup(self.engine.handle, self.handle, members, len(ranks), by_name, handle)
         return Group(self.engine, handle, by_name)
+
+    def _connect_gpus(self, device: int, stream: int) -> None:
+        """NCCL's start blocks the engine, so all ranks must start their groups in one order."""
+        self._has_nccl = True
+        try:
+            nothing = _NO_ARRAY._replace(device=device)
+            self.start(Kind.ALLREDUCE, "the first call on GPUs", nothing, stream=stream).wait()
+        except ValueError:
+            self._has_nccl = False
+            raise
 
     def _meet(self, ranks: list[int]) -> None:
         """The watchdog cannot see into MPI's creation of a group, so its members first meet."""

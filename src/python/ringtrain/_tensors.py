@@ -28,8 +28,10 @@ class Operation:
         self._will_wait = will_wait
         self._steps: list[Callable[[], object]] = []
         self._temporaries: list[torch.Tensor] = []
+        self._completed: torch.cuda.Event | None = None
         self._completing = threading.Lock()
 
+    @torch.compiler.disable
     def start(
         self, kind: Kind, output: torch.Tensor, source: torch.Tensor | None = None, **options: Any
     ) -> None:
@@ -65,20 +67,32 @@ class Operation:
     def reaches(self, goal: Goal, seconds: float = 0) -> bool:
         return all(call.reaches(goal, seconds) for call in self.calls)
 
+    def launch_messages(self) -> None:
+        """The engine collects messages on a GPU for one NCCL group, until it is polled."""
+        if self.gpu is not None:
+            self.reaches(Goal.QUEUED)
+
+    @torch.compiler.disable
     def wait(self) -> None:
         """On a GPU it is the current stream that waits, and the last steps are queued on it."""
         stream = None if self.gpu is None else torch.cuda.current_stream(self.gpu)
         for call in self.calls:
             call.wait(None if stream is None else stream.cuda_stream)
-        if not self._steps:
-            return
-        with self._completing, torch.no_grad():
+        with self._completing:
+            if self._steps:
+                self._complete(stream)
+            elif stream is not None and self._completed is not None:
+                stream.wait_event(self._completed)
+
+    def _complete(self, stream: torch.cuda.Stream | None) -> None:
+        with torch.no_grad():
             for step in self._steps:
                 step()
+        if stream is not None:
+            self._completed = stream.record_event()
             for tensor in self._temporaries:
-                if tensor.is_cuda:
-                    tensor.record_stream(stream)
-            self._steps, self._temporaries = [], []
+                tensor.record_stream(stream)
+        self._steps, self._temporaries = [], []
 
     def _view(self, tensor: torch.Tensor) -> Array:
         if not (tensor.is_cpu or tensor.is_cuda):

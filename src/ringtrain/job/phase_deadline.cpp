@@ -39,7 +39,7 @@ PhaseDeadline::PhaseDeadline(std::string phase, double seconds, std::function<bo
     if (!sleep_for(seconds, is_stuck, stop)) return;
     print_diagnostic(concat(who, " gave up on ", phase, " after ", duration(seconds),
                             ".\nAnother rank may be stopped or unreachable. If it is only "
-                            "slow, raise --stall_timeout."));
+                            "slow, raise --stall_timeout or HOROVOD_STALL_SHUTDOWN_TIME_SECONDS."));
     // Exit handlers would wait for the library that is stuck.
     std::_Exit(exit_failed);
   });

@@ -73,11 +73,36 @@ if size > 1:
 optimizer.step()
 assert table.weight.flatten().tolist() == [-size - 1] + [-1] * (size - 1) + [0]
 
+values = torch.ones(2)
+handles = {hvd.allreduce_async_(values, postscale_factor=10)}
+while not all(map(hvd.poll, handles)):
+    pass
+assert values.tolist() == [10, 10]
+
+layer = torch.nn.Linear(1, 1)
+torch.nn.init.zeros_(layer.weight).requires_grad_(False)
+optimizer = hvd.DistributedOptimizer(torch.optim.SGD(layer.parameters(), 1), op=hvd.Sum)
+layer.weight.requires_grad_(True)
+layer(torch.ones(1)).backward()
+optimizer.step()
+assert layer.weight.item() == -size
+
+compiled = torch.compile(lambda values: hvd.allreduce(values + 1, op=hvd.Sum) * 2, backend="eager")
+assert compiled(torch.zeros(1)).item() == 2 * size
+
 # Calls without names are matched again after the ranks have made different numbers of them.
 for _ in range(rank):
     hvd.allreduce(torch.ones(3), op=hvd.Adasum)
 hvd.join()
 assert hvd.allreduce(torch.tensor(rank), op=hvd.Max) == size - 1
+
+# Rank 0 joins with a call in flight that the others make only after another one.
+if rank == 0:
+    hvd.allreduce_async(torch.ones(1), name="second")
+else:
+    assert hvd.allreduce(torch.ones(1), name="first", op=hvd.Sum) == size - 1
+    assert hvd.allreduce(torch.ones(1), name="second") == 1
+hvd.join()
 
 # A call that nobody waits for does not fail a job that has finished its work.
 if rank == 0 and size > 1:

@@ -61,6 +61,16 @@ values = of(rank, 5, 2).to_sparse(1)
 dist.all_reduce(values)
 equal(values.to_dense(), total(5, 2))
 
+values = [of(rank, 9000), of(rank, 4, 6).t()]
+with dist.distributed_c10d._coalescing_manager(device=values[0].device):
+    for tensor in values:
+        dist.all_reduce(tensor)
+equal(values, [total(9000), total(4, 6).t()])
+
+values = of(rank, 7)
+dist.all_reduce(values, dist._make_nccl_premul_sum(0.5))
+equal(values, total(7) / 2)
+
 values = of(rank, 7)
 dist.reduce(values, size - 1)
 equal(values, total(7) if rank == size - 1 else of(rank, 7))

@@ -49,6 +49,10 @@ wrapped.register_comm_hook(None, fp16_compress_hook)
 train(wrapped, rare=False)
 check("DDP with fp16 gradients", model.state_dict(), expected, tolerance=1e-3)
 
+model = without_rare(rank)
+train(torch.compile(DistributedDataParallel(model), backend="eager"), rare=False)
+check("compiled DDP", model.state_dict(), expected)
+
 members = list(range(size))[-2:]
 pair = dist.new_group(members)
 if rank in members:
@@ -72,6 +76,7 @@ assert torch.equal(first, model.head.weight)
 
 if torch.__version__ >= (2, 6):
     import torch.distributed.checkpoint as checkpoint
+    from torch.distributed.checkpoint.state_dict import StateDictOptions, set_model_state_dict
     from torch.distributed.fsdp import fully_shard
 
     def sharded(seed, mesh):
@@ -90,10 +95,15 @@ if torch.__version__ >= (2, 6):
         train(model, rare=False)
         check(f"FSDP2 on a mesh of {tuple(mesh.shape)}", whole(model), expected)
 
-    checkpoint.save(model.state_dict(), checkpoint_id=sys.argv[2])
+    checkpoint.async_save(model.state_dict(), checkpoint_id=sys.argv[2]).result()
     model = sharded(1, meshes[0])
     checkpoint.load(model.state_dict(), checkpoint_id=sys.argv[2])
     check("a distributed checkpoint", whole(model), expected)
+
+    model = sharded(1, meshes[0])
+    options = StateDictOptions(full_state_dict=True, broadcast_from_rank0=True)
+    set_model_state_dict(model, dict(expected) if rank == 0 else {}, options=options)
+    check("weights from rank 0", whole(model), expected)
 
 dist.destroy_process_group()
 print("passed")

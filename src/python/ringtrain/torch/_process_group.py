@@ -16,7 +16,7 @@ from ringtrain._group import Group
 from ringtrain._library import ANY_RANK, Kind
 from ringtrain._tensors import Operation
 from ringtrain.torch._rendezvous import set_rank_variables
-from ringtrain.torch._work import Work
+from ringtrain.torch._work import Work, untraced
 
 BACKEND = "ringtrain"
 
@@ -49,19 +49,26 @@ def create(options: Any, _backend_options: object) -> ProcessGroup:
 class _Capabilities:
     """PyTorch asks the backend behind a process group these questions."""
 
-    supports_coalescing = supports_splitting = False
+    supports_splitting = False
+
+    def __init__(self, device: torch.device) -> None:
+        self.supports_coalescing = device.type == "cuda"
 
     def supports_tensor_alloc(self, device: torch.device) -> bool:
         return False
 
 
+@untraced
 class ProcessGroup(dist.ProcessGroup):
+    _device_types = (torch.device("cuda"), torch.device("cpu"))
+
     def __init__(self, group: Group, name: str, where: str) -> None:
         super().__init__(group.rank, group.size)
         self._group = group
         self._name = name
         self._description = name
         self._where = where
+        self._batch: Operation | None = None
 
     def getBackendName(self) -> str:
         return BACKEND
@@ -202,9 +209,9 @@ class ProcessGroup(dist.ProcessGroup):
 
     def barrier(self, opts: Any = None) -> dist.Work:
         operation = self._begin("barrier", opts)
+        if torch.cuda.is_initialized():  # NCCL's barrier also waits for every rank's GPU.
+            torch.cuda.current_stream(*getattr(opts, "device_ids", [])[:1]).synchronize()
         operation.calls.append(self._group.start(Kind.BARRIER, operation.name))
-        if torch.cuda.is_initialized():  # NCCL's barrier also waits for the GPU.
-            operation.later(torch.cuda.current_stream().synchronize)
         return Work(operation, []).for_cpp()
 
     def send(self, tensors: Tensors, to: int, tag: int = 0) -> dist.Work:
@@ -224,11 +231,23 @@ class ProcessGroup(dist.ProcessGroup):
     alltoall_base = all_to_all_single
 
     def _get_backend(self, device: torch.device) -> _Capabilities:
-        return _Capabilities()
+        return _Capabilities(torch.device(device))
+
+    def _start_coalescing(self, device: torch.device) -> None:
+        self._batch = Operation(self._group, "")
+
+    def _end_coalescing(self, device: torch.device) -> dist.Work:
+        batch, self._batch = self._batch, None
+        assert batch is not None
+        batch.launch_messages()
+        return Work(batch, [])
 
     def _begin(self, function: str, opts: Any) -> Operation:
-        will_wait = not getattr(opts, "asyncOp", True)
-        return Operation(self._group, f"dist.{function}{self._where}", will_wait=will_wait)
+        name = f"dist.{function}{self._where}"
+        if self._batch is None:
+            return Operation(self._group, name, will_wait=not getattr(opts, "asyncOp", True))
+        self._batch.name = name
+        return self._batch
 
     def _exchange(self, function: str, outputs: Tensors, inputs: Tensors, opts: Any) -> dist.Work:
         operation = self._begin(function, opts)
@@ -250,6 +269,8 @@ class ProcessGroup(dist.ProcessGroup):
         operation = self._begin("send" if kind == Kind.SEND else "recv", None)
         for tensor in tensors:
             operation.start(kind, tensor, peer=peer, tag=tag)
+        if self._batch is None:
+            operation.launch_messages()
         return Work(operation, tensors)
 
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 import queue
 import threading
 from datetime import timedelta
+from typing import TypeVar
 
 import torch
 import torch.distributed as dist
@@ -15,10 +17,21 @@ from ringtrain._group import ShutDownError
 from ringtrain._library import Goal
 from ringtrain._tensors import Operation
 
+Class = TypeVar("Class")
+
 # Before this release, C++ code that holds a Work does not keep its Python methods alive.
 _KEEPS_PYTHON_WORK = torch.__version__ >= (2, 8)
 
 
+def untraced(kind: type[Class]) -> type[Class]:
+    """torch.compile must call these methods as it calls those of a C++ backend."""
+    for name, method in list(vars(kind).items()):
+        if inspect.isfunction(method) and not name.startswith("__"):
+            setattr(kind, name, torch.compiler.disable(method))
+    return kind
+
+
+@untraced
 class Work(dist.Work):
     def __init__(self, operation: Operation, result: list[torch.Tensor]) -> None:
         super().__init__()
@@ -35,7 +48,11 @@ class Work(dist.Work):
     def is_completed(self) -> bool:
         return self._operation.reaches(Goal.DONE) and self.wait()
 
+    def synchronize(self) -> None:
+        self.wait()
+
     def result(self) -> list[torch.Tensor]:
+        self.wait()
         return self._result
 
     def get_future(self) -> torch.futures.Future:
@@ -108,7 +125,7 @@ class _Completer:
             waiting[0].complete_future()
             return waiting[1:]
         for work in waiting[1:]:
-            if work.reaches(Goal.DONE, 0):
+            if work.reaches(Goal.QUEUED_IN_BACKGROUND, 0):
                 work.complete_future()
                 waiting.remove(work)
         return waiting

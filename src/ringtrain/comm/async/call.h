@@ -2,10 +2,12 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ringtrain/backends/cuda/loaded/nccl_stream.h"
+#include "ringtrain/core/clock.h"
 #include "ringtrain/device/reduction.h"
 #include "ringtrain/device/tensor.h"
 
@@ -59,13 +61,17 @@ inline Tensor block_of(const Tensor& values, std::span<const int64_t> offsets, i
 struct Request {
   explicit Request(Call made) : call(std::move(made)) {}
 
+  /// A long wait consists of many short ones, so this stays true for a moment after each.
+  bool is_awaited() const { return waiters > 0 || (since_wait && since_wait->seconds() < 1); }
+
   Call call;
   std::string description;  ///< Filled in where calls are matched by name
   std::atomic<bool> done = false;
   /// Whether the hosts have moved the data or, for a GPU, have compared their calls.
   bool host_done = false;
   bool gpu_done = false;
-  bool awaited = false;
+  int waiters = 0;
+  std::optional<Stopwatch> since_wait;
   /// The sender of a received message, or the rank that joined last.
   int result = -1;
   std::shared_ptr<loaded::GpuEvent> inputs_ready;

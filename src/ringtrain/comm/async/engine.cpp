@@ -30,9 +30,10 @@ Group& Engine::connect(std::optional<int> fortran_handle, Matching matching) {
   const HorovodSettings settings = HorovodSettings::from_environment();
   const Lock lock = lock_soon();
   const bool was_running = mpi_is_running();
-  auto transport = fortran_handle
-                       ? connect_for_threads(fortran_handle)
-                       : connect_to_world(settings.stall_timeout.value_or(default_stall_timeout));
+  const double timeout = settings.stall_timeout.value_or(default_stall_timeout);
+  std::optional<PhaseDeadline> guard;
+  if (fortran_handle) guard.emplace("the adoption of an MPI communicator", timeout);
+  auto transport = fortran_handle ? connect_for_threads(fortran_handle) : connect_to_world(timeout);
   started_mpi_ = started_mpi_ || (!was_running && mpi_is_running());
   return groups_.emplace_back(std::move(transport), matching,
                               groups_.empty() ? settings.timeline : "");
@@ -47,6 +48,7 @@ Group& Engine::connect(Group& parent, std::span<const int> ranks, Matching match
 
 SharedRequest Engine::submit(Group& group, Call call, bool will_wait) {
   Lock lock = lock_soon();
+  require(!stopping_, call.name, ": the program is exiting.");
   if (!group.communicator().is_connected()) fail(call.name, ": MPI has already been finalized.");
   // This wait may be long: one rank often evaluates or saves the model after the others have ended.
   if (call.kind == Call::Kind::finish) group.communicator().watchdog().only_answer();
@@ -69,13 +71,19 @@ bool Engine::wait(Request& request, Goal goal, double seconds) {
     return request.done || (goal != Goal::done && request.outputs_ready);
   };
   Lock lock = lock_soon();
-  for (Group& group : groups_) group.flush();
-  if (seconds > 0 && !std::exchange(request.awaited, true) && !in_background) {
-    since_progress_.restart();
+  const bool waits = seconds > 0;
+  if (!in_background) {
+    for (Group& group : groups_) group.flush();
+    if (waits && !request.is_awaited()) since_progress_.restart();
   }
   ++waiters_;
+  if (waits) ++request.waiters;
   for (advance(); !reached() && waited.seconds() < seconds; advance()) pause(lock, in_background);
   --waiters_;
+  if (waits) {
+    --request.waiters;
+    request.since_wait.emplace();
+  }
   if (needs_progress_thread()) wake_.notify_one();
   return reached();
 }

@@ -16,7 +16,7 @@ void GpuQueue::admit(Request& request) {
 }
 
 Task GpuQueue::connect(int device) {
-  constexpr const char* label = "the first call on GPU arrays, which every rank must make";
+  constexpr const char* label = "the first call on GPUs, which every rank must make";
   loaded::NcclId id{};
   if (communicator_.rank() == 0) id = loaded::NcclStream::new_id(device);
   const Tensor bytes = Tensor::borrow(id.data(), DType::uint8, {std::ssize(id)});

@@ -104,7 +104,7 @@ void Group::watch(bool moved) {
   // A program may start a call long before it needs the result, or even never need it. Only a wait
   // is a stall. On a GPU it is the program's stream that waits, which the host cannot see.
   const auto stalled = std::ranges::find_if(open_, [](const SharedRequest& request) {
-    return request->awaited || request->outputs_ready;
+    return request->is_awaited() || request->outputs_ready;
   });
   if (moved || stalled == open_.end()) {
     since_progress_.restart();

@@ -13,6 +13,12 @@ Tensor bytes_of(const auto& value) { return Tensor::borrow(&value, DType::uint8,
 
 }  // namespace
 
+Messages::~Messages() {
+  // MPI may still write the header of a message that the program never waited for.
+  if (!tasks_.empty()) [[maybe_unused]]
+    const auto* leaked = new std::list(std::move(tasks_));
+}
+
 void Messages::add(const SharedRequest& request) {
   if (request->call.kind == Call::Kind::send) return tasks_.push_back(send(request));
   unmatched_.push_back(request);
@@ -37,17 +43,25 @@ Task Messages::send(SharedRequest request) {
                       .on_gpu = call.on_gpu() ? 1 : 0};
   constexpr auto direction = PointToPoint::Direction::send;
   co_await transfer(communicator_, direction, bytes_of(header), call.peer, header_tag);
-  if (!call.on_gpu()) co_await transfer(communicator_, direction, call.output, call.peer, data_tag);
+  if (!call.on_gpu()) co_await move_data(direction, call.output, call.peer, data_tag);
   request->host_done = true;
 }
 
 Task Messages::receive(SharedRequest request, Header header) {
   request->result = static_cast<int>(header.sender);
   if (!request->call.on_gpu()) {
-    co_await transfer(communicator_, PointToPoint::Direction::receive, request->call.output,
-                      request->result, static_cast<int>(header.data_tag));
+    co_await move_data(PointToPoint::Direction::receive, request->call.output, request->result,
+                       static_cast<int>(header.data_tag));
   }
   request->host_done = true;
+}
+
+Task Messages::move_data(PointToPoint::Direction direction, Tensor values, int peer, int data_tag) {
+  const auto route = std::make_tuple(direction, peer, data_tag);
+  const auto has_taken_route = [&] { return busy_routes_.insert(route).second; };
+  co_await has_taken_route;
+  co_await transfer(communicator_, direction, values, peer, data_tag);
+  busy_routes_.erase(route);
 }
 
 Task Messages::listen() {

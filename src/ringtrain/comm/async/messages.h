@@ -3,10 +3,12 @@
 #include <deque>
 #include <list>
 #include <map>
+#include <set>
 
 #include "ringtrain/comm/async/call.h"
 #include "ringtrain/comm/async/task.h"
 #include "ringtrain/comm/communicator.h"
+#include "ringtrain/comm/point_to_point.h"
 
 namespace ringtrain {
 
@@ -17,6 +19,9 @@ namespace ringtrain {
 class Messages {
  public:
   explicit Messages(Communicator& communicator) : communicator_(communicator) {}
+  Messages(const Messages&) = delete;
+  Messages& operator=(const Messages&) = delete;
+  ~Messages();
 
   void add(const SharedRequest& request);
   void advance();
@@ -33,6 +38,8 @@ class Messages {
 
   Task send(SharedRequest request);
   Task receive(SharedRequest request, Header header);
+  /// Tags are reused, so this first waits for an earlier message on the same route.
+  Task move_data(PointToPoint::Direction direction, Tensor values, int peer, int data_tag);
   /// Receives headers for as long as a receive has none.
   Task listen();
   void match();
@@ -43,6 +50,7 @@ class Messages {
   std::list<SharedRequest> unmatched_;
   std::deque<Header> unexpected_;
   std::map<int, int64_t> sent_;  ///< The number of messages, by receiver
+  std::set<std::tuple<PointToPoint::Direction, int, int>> busy_routes_;
   bool listening_ = false;
 };
 

@@ -1,6 +1,7 @@
 // A cycle of negotiation takes three small collectives, however many names and ranks there are:
 //
-//   1. An all-reduce elects the leader, which is the lowest rank that has collectives waiting.
+//   1. An all-reduce elects the leader, which is the lowest rank that has collectives waiting. A
+//      rank that has joined or exited comes last, because its list may lack calls that can run.
 //   2. The leader broadcasts their names and descriptions.
 //   3. An all-reduce counts the votes on each. A rank votes yes if it has made the same call, or if
 //      it has joined and so contributes zeros.
@@ -72,16 +73,17 @@ bool Negotiator::wants_cycle() const {
   constexpr double cycle_seconds = 5e-3;
   if (end_) return true;
   return !waiting_.empty() && (since_cycle_.seconds() >= cycle_seconds ||
-                               std::ranges::any_of(waiting_, &Request::awaited));
+                               std::ranges::any_of(waiting_, &Request::is_awaited));
 }
 
 Task Negotiator::negotiate(std::vector<SharedRequest>& ready) {
   const int64_t rank = communicator_.rank();
   const bool exits = has_ended_with(Call::Kind::finish);
   std::string list = encode_waiting();
-  std::array<int64_t, 3> election{
-      list.empty() ? 0 : (communicator_.size() - rank) << 32 | std::ssize(list), exits ? 0 : 1,
-      exits ? rank : -1};
+  // The highest bid wins. It also tells the others the length of the list.
+  const int64_t ranks = communicator_.size();
+  const int64_t bid = ((end_ ? ranks : 2 * ranks) - rank) << 32 | std::ssize(list);
+  std::array<int64_t, 3> election{list.empty() ? 0 : bid, exits ? 0 : 1, exits ? rank : -1};
   co_await find_maxima(communicator_, election);
   const int64_t winner = election[0];
   const bool all_exit = election[1] == 0;
@@ -94,7 +96,7 @@ Task Negotiator::negotiate(std::vector<SharedRequest>& ready) {
     by_name_.clear();
     end();
   } else if (winner != 0) {
-    const auto leader = static_cast<int>(communicator_.size() - (winner >> 32));
+    const auto leader = static_cast<int>((2 * ranks - (winner >> 32)) % ranks);
     list.resize(winner & UINT32_MAX);
     const Tensor bytes = Tensor::borrow(list.data(), DType::uint8, {std::ssize(list)});
     co_await finished(communicator_, communicator_.start_broadcast(bytes, leader, label));
@@ -118,7 +120,7 @@ Task Negotiator::vote(const std::string& list, int leader, std::vector<SharedReq
   co_await find_maxima(communicator_, votes);
   for (size_t at = 0; at < votes.size(); ++at) {
     const SharedRequest& request = answers[at];
-    if (votes[at] >= exited && request && request->awaited) {
+    if (votes[at] >= exited && request && request->is_awaited()) {
       fail_on_exit_of(static_cast<int>(votes[at] - exited), request->call);
     }
     if (votes[at] != yes) continue;

@@ -36,6 +36,8 @@ from ringtrain.horovod.torch._ranks import (
     HorovodInternalError,
     ProcessSet,
     add_process_set,
+    ccl_built,
+    ddl_built,
     cross_rank,
     cross_size,
     cuda_built,

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,13 +21,17 @@ Average, Sum, Adasum, Min, Max, Product = range(6)
 _REDUCTIONS = {Average: "average", Sum: "sum", Min: "min", Max: "max", Product: "product"}
 
 
-class Handle(NamedTuple):
+@dataclasses.dataclass(eq=False)
+class Handle:
     operations: list[Operation]
     result: Any
 
 
 def poll(handle: Handle) -> bool:
-    return all(operation.reaches(Goal.DONE) for operation in handle.operations)
+    done = all(operation.reaches(Goal.DONE) for operation in handle.operations)
+    if done:
+        synchronize(handle)
+    return done
 
 
 def synchronize(handle: Handle) -> Any:

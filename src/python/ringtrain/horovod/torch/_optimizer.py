@@ -89,7 +89,8 @@ class _Exchange:
 
     def name_others(self, parameters: list[Tensor]) -> None:
         for index, parameter in enumerate(parameters):
-            self._names.setdefault(parameter, f"parameter {index}")
+            if parameter not in self._names:
+                self._names[parameter] = f"parameter {index}"
 
     def start(self, parameter: Tensor, values: Tensor) -> None:
         compressed, context = self._compression.compress(values)
@@ -111,9 +112,9 @@ class _Distributed(torch.optim.Optimizer):
         self.backward_passes_per_step = passes
 
     def _parameters_with_names(self) -> list[Tensor]:
-        parameters = _trained(self)
-        self._exchange.name_others(parameters)
-        return parameters
+        # Frozen parameters count too, so that a name stays the same when they are unfrozen.
+        self._exchange.name_others([one for group in self.param_groups for one in group["params"]])
+        return _trained(self)
 
 
 class _ReducedGradients(_Distributed):

@@ -170,4 +170,4 @@ def gloo_built() -> bool:
 
 nccl_built = cuda_built
 mpi_enabled = mpi_threads_supported = mpi_built
-gloo_enabled = rocm_built = gloo_built
+gloo_enabled = ccl_built = ddl_built = rocm_built = gloo_built

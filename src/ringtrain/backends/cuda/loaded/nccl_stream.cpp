@@ -4,8 +4,8 @@
 #include <ranges>
 #include <thread>
 
+#include "ringtrain/backends/cuda/blocking_call.h"
 #include "ringtrain/core/error.h"
-#include "ringtrain/job/phase_deadline.h"
 
 namespace ringtrain::loaded {
 namespace {
@@ -71,7 +71,10 @@ NcclId NcclStream::new_id(int device) {
 }
 
 NcclStream::NcclStream(int device, const NcclId& id, int rank, int ranks, double timeout_seconds)
-    : device_(device), timeout_seconds_(timeout_seconds) {
+    : device_(device),
+      timeout_seconds_(timeout_seconds),
+      blocked_host_("a call into NCCL", timeout_seconds,
+                    ringtrain::cuda::BlockingCall::observer()) {
   const PhaseDeadline guard("NCCL's initialisation", timeout_seconds);
   call_cuda(cuda().set_device, device);
   int lowest = 0;
@@ -91,6 +94,8 @@ NcclStream::~NcclStream() {
 
 std::shared_ptr<GpuEvent> NcclStream::launch(const std::function<void()>& calls) const {
   call_cuda(cuda().set_device, device_);
+  // NCCL connects two ranks when it first needs their link, and then waits for the peer.
+  const ringtrain::cuda::BlockingCall blocking;
   call_nccl(nccl().start_group);
   calls();
   call_nccl(nccl().end_group);

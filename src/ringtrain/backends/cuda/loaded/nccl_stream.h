@@ -6,6 +6,7 @@
 #include "ringtrain/backends/cuda/loaded/functions.h"
 #include "ringtrain/device/reduction.h"
 #include "ringtrain/device/tensor.h"
+#include "ringtrain/job/phase_deadline.h"
 
 /// Collectives on another framework's GPU arrays. Any thread may call, one at a time. Every call
 /// makes its GPU the thread's current one, because CUDA would otherwise open a context on GPU 0.
@@ -63,6 +64,7 @@ class NcclStream {
   double timeout_seconds_;
   Handle stream_ = nullptr;
   Handle communicator_ = nullptr;
+  PhaseDeadline blocked_host_;
 };
 
 }  // namespace ringtrain::loaded

@@ -50,3 +50,4 @@ class Ringtrain(CMakePackage, CudaPackage):
     def setup_run_environment(self, env: EnvironmentModifications) -> None:
         # The batch scripts find the installation through this variable.
         env.set("RINGTRAIN_ROOT", self.prefix)
+        env.prepend_path("PYTHONPATH", self.prefix.lib.python)
