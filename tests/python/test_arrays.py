@@ -72,6 +72,11 @@ def test_a_barrier_in_a_finally_block_does_not_hide_the_exception():
     assert "KeyError: 1" in errors
 
 
+def test_processes_of_torchrun_do_not_each_run_alone():
+    errors = failure_of(START, ranks=None, env={"TORCHELASTIC_RUN_ID": "none", "WORLD_SIZE": 2})
+    assert "torchrun has started this process" in errors
+
+
 def test_one_process_keeps_pythons_own_traceback():
     assert failure_of(START + "1 / 0", ranks=None).startswith("Traceback")
 

@@ -63,8 +63,12 @@ def test_horovods_options_and_refusals(ranks):
             "hvd.allreduce(torch.ones(1), name=str(rank))",
             "rank 1 (HOST) has reached hvd.allreduce '1'",
         ),
+        (
+            HOROVOD + "rank or hvd.allreduce(torch.ones(1), name='loss')\nhvd.barrier()",
+            "for different collectives. rank 0 (HOST) is at hvd.allreduce 'loss'",
+        ),
     ],
-    ids=["stall", "exception", "gloo", "shape", "exit", "join", "names"],
+    ids=["stall", "exception", "gloo", "shape", "exit", "join", "names", "deadlock"],
 )
 def test_a_failure_ends_the_job_and_names_its_cause(code, expected):
     assert expected in failure_of(code, interpreter=torch_python())

@@ -36,6 +36,14 @@ def world(*, by_name: bool = False) -> Group:
             _worlds[by_name] = other.subgroup(range(other.size), by_name=by_name)
         else:
             _worlds[by_name] = engine().connect(None, by_name=by_name)
+    if (
+        "TORCHELASTIC_RUN_ID" in os.environ
+        and int(os.environ["WORLD_SIZE"]) > _worlds[by_name].size
+    ):
+        raise RuntimeError(
+            "torchrun has started this process, so MPI cannot connect it to the others. Start the "
+            "script with `mpirun -n N python3` or with srun instead."
+        )
     return _worlds[by_name]
 
 

@@ -36,7 +36,7 @@ def create(options: Any, _backend_options: object) -> ProcessGroup:
         raise ValueError(
             f"PyTorch takes this process for rank {options.group_rank} of {options.group_size}, "
             f"but for MPI it is rank {world.rank} of {world.size}. Start the script with mpirun or "
-            "srun, not with torchrun or multiprocessing, and do not set RANK or WORLD_SIZE."
+            "srun, not with torchrun or multiprocessing. Any RANK and WORLD_SIZE must be MPI's."
         )
     process_group = ProcessGroup(
         group, options.group_id, f" in group {options.group_id}" * bool(ranks)

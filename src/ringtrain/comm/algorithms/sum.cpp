@@ -87,6 +87,7 @@ template <class Element, class Sum, int count>
 void sum_piece(Strided terms, Strided sums, auto combine) {
   std::array<Sum, count> piece;
   const auto* first = reinterpret_cast<const Element*>(terms[0]);
+  // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number here
   for (int at = 0; at < count; ++at) piece[at] = static_cast<Sum>(first[at]);
   for (int index = 1; index < terms.count; ++index) {
     const auto* term = reinterpret_cast<const Element*>(terms[index]);

@@ -15,8 +15,7 @@ Tensor bytes_of(const auto& value) { return Tensor::borrow(&value, DType::uint8,
 
 Messages::~Messages() {
   // MPI may still write the header of a message that the program never waited for.
-  if (!tasks_.empty()) [[maybe_unused]]
-    const auto* leaked = new std::list(std::move(tasks_));
+  for (Task& task : tasks_) task.leak();
 }
 
 void Messages::add(const SharedRequest& request) {

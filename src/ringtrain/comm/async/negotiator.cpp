@@ -64,6 +64,7 @@ void Negotiator::add(const SharedRequest& request) {
     return since_end_.restart();
   }
   request->description = call.describe();
+  since_change_.restart();
   if (waiting_.empty()) since_cycle_.restart();
   by_name_[call.name] = waiting_.insert(waiting_.end(), request);
 }
@@ -83,7 +84,8 @@ Task Negotiator::negotiate(std::vector<SharedRequest>& ready) {
   // The highest bid wins. It also tells the others the length of the list.
   const int64_t ranks = communicator_.size();
   const int64_t bid = ((end_ ? ranks : 2 * ranks) - rank) << 32 | std::ssize(list);
-  std::array<int64_t, 3> election{list.empty() ? 0 : bid, exits ? 0 : 1, exits ? rank : -1};
+  std::array<int64_t, 4> election{list.empty() ? 0 : bid, exits ? 0 : 1, exits ? rank : -1,
+                                  is_blocked() ? 0 : 1};
   co_await find_maxima(communicator_, election);
   const int64_t winner = election[0];
   const bool all_exit = election[1] == 0;
@@ -100,7 +102,7 @@ Task Negotiator::negotiate(std::vector<SharedRequest>& ready) {
     list.resize(winner & UINT32_MAX);
     const Tensor bytes = Tensor::borrow(list.data(), DType::uint8, {std::ssize(list)});
     co_await finished(communicator_, communicator_.start_broadcast(bytes, leader, label));
-    co_await vote(list, leader, ready);
+    co_await vote(list, leader, /*all_are_blocked=*/election[3] == 0, ready);
   } else if (exiting_rank < 0) {
     co_await end_join();
   } else if (has_ended_with(Call::Kind::join)) {
@@ -109,11 +111,13 @@ Task Negotiator::negotiate(std::vector<SharedRequest>& ready) {
   since_cycle_.restart();
 }
 
-Task Negotiator::vote(const std::string& list, int leader, std::vector<SharedRequest>& ready) {
+Task Negotiator::vote(const std::string& list, int leader, bool all_are_blocked,
+                      std::vector<SharedRequest>& ready) {
   std::vector<SharedRequest> answers;
   std::vector<int64_t> votes;
   const int64_t no = has_ended_with(Call::Kind::finish) ? exited + communicator_.rank() : not_yet;
-  for (const Proposal& proposal : decode(list)) {
+  const std::vector<Proposal> proposals = decode(list);
+  for (const Proposal& proposal : proposals) {
     answers.push_back(answer(proposal, leader));
     votes.push_back(answers.back() ? int64_t{yes} : no);
   }
@@ -126,6 +130,11 @@ Task Negotiator::vote(const std::string& list, int leader, std::vector<SharedReq
     if (votes[at] != yes) continue;
     ready.push_back(request);
     if (const auto own = by_name_.extract(request->call.name)) waiting_.erase(own.mapped());
+    since_change_.restart();
+  }
+  const auto missing = std::ranges::find(answers, nullptr);
+  if (all_are_blocked && ready.empty() && missing != answers.end()) {
+    fail_on_deadlock(proposals[missing - answers.begin()], leader);
   }
 }
 
@@ -205,6 +214,22 @@ SharedRequest Negotiator::zeros_for(const Proposal& proposal, int leader) const 
     if (call.output.raw() == nullptr) throw std::bad_alloc();
   }
   return std::make_shared<Request>(std::move(call));
+}
+
+bool Negotiator::is_blocked() const {
+  // Another thread of the program has this long to make the missing call.
+  constexpr double grace_seconds = 5;
+  if (communicator_.stall_timeout() == 0 || since_change_.seconds() < grace_seconds) return false;
+  return end_ || std::ranges::any_of(waiting_, &Request::is_awaited);
+}
+
+void Negotiator::fail_on_deadlock(const Proposal& missing, int leader) const {
+  const auto own = std::ranges::find_if(waiting_, &Request::is_awaited);
+  if (own == waiting_.end()) return;
+  fail("every rank is waiting, but for different collectives.\n", describe(leader), " is at ",
+       missing.name, " (", missing.description, ").\n", describe(communicator_.rank()), " is at ",
+       (*own)->call.name, " (", (*own)->description,
+       ").\nEvery rank must make each call, and with the same name.");
 }
 
 void Negotiator::fail_on_exit_of(int rank, const Call& call) const {

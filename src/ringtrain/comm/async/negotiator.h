@@ -33,10 +33,15 @@ class Negotiator {
   /// This rank's part in the proposed collective, or null if it is not ready.
   SharedRequest answer(const Proposal& proposal, int leader) const;
   SharedRequest zeros_for(const Proposal& proposal, int leader) const;
-  Task vote(const std::string& list, int leader, std::vector<SharedRequest>& ready);
+  Task vote(const std::string& list, int leader, bool all_are_blocked,
+            std::vector<SharedRequest>& ready);
   Task end_join();
   void end();
 
+  /// Whether this rank can make no further call unless one of its calls is matched.
+  bool is_blocked() const;
+  /// Does nothing if this rank waits for no call, which leaves the report to one that does.
+  void fail_on_deadlock(const Proposal& missing, int leader) const;
   [[noreturn]] void fail_on_exit_of(int rank, const Call& call) const;
   std::string describe(int rank) const;
   bool has_ended_with(Call::Kind kind) const { return end_ && end_->call.kind == kind; }
@@ -47,6 +52,7 @@ class Negotiator {
   SharedRequest end_;  ///< A join, or the rank's last call
   Stopwatch since_end_;
   Stopwatch since_cycle_;
+  Stopwatch since_change_;  ///< Of the waiting calls
 };
 
 }  // namespace ringtrain

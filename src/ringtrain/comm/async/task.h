@@ -38,6 +38,9 @@ class [[nodiscard]] Task {
     if (handle_) handle_.destroy();
   }
 
+  /// Leaves the task's variables in memory for ever.
+  void leak() { handle_ = {}; }
+
   /// Runs as far as it can without waiting, and returns whether it has ended.
   bool advance() {
     while (!handle_.done()) {
