@@ -77,6 +77,20 @@ def test_processes_of_torchrun_do_not_each_run_alone():
     assert "torchrun has started this process" in errors
 
 
+@pytest.mark.parametrize(("env", "kept"), [({}, True), ({"MALLOC_TRIM_THRESHOLD_": 0}, False)])
+def test_a_steps_memory_stays_in_the_process_unless_the_user_says_otherwise(env, kept):
+    code = """
+import resource, ringtrain._malloc
+ringtrain._malloc.keep_freed_memory()
+def step():
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    [b"x" * (1 << 20) for _ in range(100)]
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+print(step(), step())"""
+    first, second = map(int, python("-c", code, env=env).stdout.split())
+    assert (second < first / 10) == kept
+
+
 def test_one_process_keeps_pythons_own_traceback():
     assert failure_of(START + "1 / 0", ranks=None).startswith("Traceback")
 

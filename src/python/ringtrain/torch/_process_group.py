@@ -14,6 +14,7 @@ import torch.distributed as dist
 from ringtrain import _job
 from ringtrain._group import Group
 from ringtrain._library import ANY_RANK, Kind
+from ringtrain._malloc import keep_freed_memory
 from ringtrain._tensors import Operation
 from ringtrain.torch._rendezvous import set_rank_variables
 from ringtrain.torch._work import Work, untraced
@@ -32,6 +33,7 @@ def create(options: Any, _backend_options: object) -> ProcessGroup:
     elif (options.group_rank, options.group_size) == (world.rank, world.size):
         group = world
         set_rank_variables()
+        keep_freed_memory()
     else:
         raise ValueError(
             f"PyTorch takes this process for rank {options.group_rank} of {options.group_size}, "

@@ -10,6 +10,7 @@ import torch
 
 from ringtrain import _job
 from ringtrain._group import Group
+from ringtrain._malloc import keep_freed_memory
 
 
 class HorovodInternalError(RuntimeError):
@@ -82,6 +83,7 @@ def init(comm: Any = None, process_sets: Sequence[ProcessSet] | str | None = Non
             group = group.subgroup(list(comm), by_name=True)
         elif comm:
             raise ValueError(f"Rank {group.rank} is not among the ranks {comm} of hvd.init().")
+    keep_freed_memory()
     global_process_set.ranks = list(range(group.size))
     global_process_set.attach(0, group)
     if not isinstance(process_sets, str):  # Sets are always "dynamic".
