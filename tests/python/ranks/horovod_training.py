@@ -110,7 +110,7 @@ rows = torch.cat([of(owner, owner + 1, 2) for owner in range(size)])
 keep_tensor("allgather", hvd.allgather(own(rank + 1, 2)), rows)
 shares = torch.tensor_split(total(5, 2) / size, size)
 keep_tensor("reducescatter", hvd.reducescatter(values), shares[rank])
-received, splits = hvd.alltoall(own(size * (rank + 1), 2), splits=torch.full([size], rank + 1))
+received, splits = hvd.alltoall(own(size * (rank + 1), 2), splits=[rank + 1] * size)
 blocks = [of(owner, size * (owner + 1), 2).chunk(size)[rank] for owner in range(size)]
 keep_tensor("alltoall", received, torch.cat(blocks))
 assert splits.tolist() == [owner + 1 for owner in range(size)]
