@@ -147,7 +147,7 @@ def adasum(vectors):
 # Horovod's Adasum needs a power of two. On the GPUs of one node, Adasum is an average.
 if device == "cpu" and (size != 3 or "ringtrain" in sys.modules):
     vectors = [of(owner, 50_001) + of(9, 50_001) for owner in range(size)]
-    keep_tensor("Adasum", hvd.allreduce(vectors[rank], op=hvd.Adasum), adasum(vectors))
+    keep_tensor("Adasum", hvd.allreduce(vectors[rank], name="v", op=hvd.Adasum), adasum(vectors))
 
     model, optimizer = distributed(op=hvd.Adasum)
     optimizer.zero_grad()
