@@ -127,8 +127,9 @@ def test_a_rank_that_differs_or_stalls_is_named(code, expected):
 
 def test_a_stall_in_a_split_group_names_the_rank_in_the_job():
     code = """
+world.barrier()
+world.set_stall_timeout(4)
 if pair := world.split(0 if rank else None):
-    pair.set_stall_timeout(2)
     time.sleep(999 * pair.rank)
     pair.barrier()"""
     assert "rank 2 (HOST) has not reached barrier" in failure_of(START + code, ranks=3)

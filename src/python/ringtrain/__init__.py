@@ -7,7 +7,7 @@ ringtrain.torch is a backend for torch.distributed, and ringtrain.horovod.torch 
 """
 
 from ringtrain._communicator import Communicator, adopt, init, keep_alive
-from ringtrain._group import Pending
+from ringtrain._engine import Pending
 from ringtrain._library import version
 
 __all__ = ["Communicator", "Pending", "adopt", "init", "keep_alive"]

@@ -10,7 +10,8 @@ import numpy as np
 
 from ringtrain import _job, _library
 from ringtrain._arrays import Array, view
-from ringtrain._group import Group, Pending, even_counts
+from ringtrain._engine import Pending
+from ringtrain._group import Group, connect, even_counts
 from ringtrain._library import ANY_RANK, HOST, Kind
 
 Values = TypeVar("Values")
@@ -25,7 +26,7 @@ def adopt(comm: Any) -> Communicator:
     """Connects the ranks of an mpi4py communicator. All of them must call this."""
     if not comm:
         raise ValueError("adopt() was given MPI.COMM_NULL. Call it only on the members.")
-    return Communicator(_job.engine().connect(comm.py2f(), by_name=False))
+    return Communicator(connect(_job.engine(), comm.py2f(), by_name=False))
 
 
 def keep_alive() -> None:

@@ -1,131 +1,21 @@
-"""Starts calls on a group of the engine, and keeps their arrays alive."""
+"""Creates the engine's groups, and starts calls on them."""
 
 from __future__ import annotations
 
-import collections
-import contextlib
 import ctypes
-import os
-import threading
 from collections.abc import Sequence
 
 import numpy as np
 
 from ringtrain import _library
 from ringtrain._arrays import Array, view
-from ringtrain._library import DTYPES, HOST, REDUCTIONS, Goal, Kind
+from ringtrain._engine import Engine, Pending
+from ringtrain._library import DTYPES, HOST, REDUCTIONS, Kind
 from ringtrain._unwinding import prepare_warning
 
-# A wait returns to Python this often, so that signal handlers run.
-_SIGNAL_SECONDS = 0.1
 _MEETING_TAG = -(2**62)
 _REDUCING = (Kind.ALLREDUCE, Kind.ADASUM, Kind.REDUCE_SCATTER)
 _NO_ARRAY = Array(0, (0,), "uint8", 1, HOST, None)
-
-
-class ShutDownError(RuntimeError):
-    pass
-
-
-class Engine:
-    def __init__(self) -> None:
-        self._handle = ctypes.c_void_p()
-        _library.start(self._handle)
-        self.process = os.getpid()
-        self.groups: list[Group] = []
-        self._in_flight: collections.deque[Pending] = collections.deque()
-
-    @property
-    def handle(self) -> ctypes.c_void_p:
-        if not self._handle:
-            raise ShutDownError("ringtrain has shut down, because the program is exiting.")
-        if os.getpid() != self.process:
-            raise RuntimeError(
-                "A forked process, such as a data loader's worker, cannot take part in collectives."
-            )
-        return self._handle
-
-    def connect(self, mpi_handle: int | None, *, by_name: bool) -> Group:
-        handle = ctypes.c_void_p()
-        given = None if mpi_handle is None else ctypes.c_int(mpi_handle)
-        _library.connect(self.handle, given, by_name, handle)
-        return Group(self, handle, by_name)
-
-    def hold(self, pending: Pending) -> None:
-        """Keeps a call's arrays until it is done, even if the program drops it."""
-        # Checking two for each new one keeps the queue short at a constant cost.
-        for _ in range(min(2, len(self._in_flight))):
-            with contextlib.suppress(IndexError):  # Another thread has taken the last.
-                if (oldest := self._in_flight.popleft()).needs_arrays():
-                    self._in_flight.append(oldest)
-        self._in_flight.append(pending)
-
-    def stop(self) -> None:
-        handle, self._handle = self.handle, ctypes.c_void_p()
-        self.groups.clear()
-        _library.stop(handle)
-
-
-class Pending:
-    """A call in flight. Do not touch its arrays until wait() returns or done() is true."""
-
-    def __init__(
-        self,
-        engine: Engine,
-        request: ctypes.c_void_p,
-        arrays: tuple[Array, ...],
-        stream: int,
-        warning: threading.Timer | None,
-    ) -> None:
-        self._engine = engine
-        self._request = request
-        self._release = _library.release  # The module may be gone when __del__ runs.
-        self._arrays = arrays
-        self._on_gpu = arrays[0].device != HOST
-        self._stream = stream
-        self._warning = warning
-
-    def __del__(self) -> None:
-        if os is not None and os.getpid() == self._engine.process:
-            self._release(self._request)
-
-    def done(self) -> bool:
-        """Returns at once. On a GPU, it is true when the GPU has finished."""
-        return self.reaches(Goal.DONE, 0)
-
-    def wait(self, stream: int | None = None) -> None:
-        """For GPU arrays the host does not wait. Instead `stream`, or the call's own, does."""
-        self._block(Goal.QUEUED)
-        if self._on_gpu:
-            _library.delay_stream(self._request, self._stream if stream is None else stream)
-        # The framework reuses freed GPU memory in the order of the stream that allocated it.
-        if not self._on_gpu or stream in (None, self._stream):
-            self._arrays = ()
-
-    def synchronize(self) -> None:
-        """Makes the host wait, also for a GPU."""
-        self._block(Goal.DONE)
-        self._arrays = ()
-
-    @property
-    def source(self) -> int:
-        """The rank that sent the message, once a receive is done."""
-        return int(_library.result(self._request))
-
-    def reaches(self, goal: Goal, seconds: float) -> bool:
-        """Internal."""
-        reached = bool(_library.wait(self._engine.handle, self._request, goal, seconds))
-        if reached and self._warning:
-            self._warning.cancel()
-        return reached
-
-    def needs_arrays(self) -> bool:
-        """Internal."""
-        return bool(self._arrays) and not _library.is_done(self._request)
-
-    def _block(self, goal: Goal) -> None:
-        while not self.reaches(goal, _SIGNAL_SECONDS):
-            pass
 
 
 class Group:
@@ -139,12 +29,14 @@ class Group:
         self.local_rank = self.nodes[: self.rank].count(self.nodes[self.rank])
         self.local_size = self.nodes.count(self.nodes[self.rank])
         self._has_nccl = False
+        self._stall_timeout: tuple[float, str] | None = None
         engine.groups.append(self)
 
     def set_stall_timeout(self, seconds: float, setting: str) -> None:
         if not seconds >= 0:
             raise ValueError(f"{setting} is {seconds}. Give seconds, or 0 for no limit.")
         _library.set_stall_timeout(self.engine.handle, self.handle, seconds, setting.encode())
+        self._stall_timeout = seconds, setting
 
     def start(
         self,
@@ -223,7 +115,10 @@ class Group:
         handle = ctypes.c_void_p()
         members = (ctypes.c_int * len(ranks))(*ranks)
         _library.subgroup(self.engine.handle, self.handle, members, len(ranks), by_name, handle)
-        return Group(self.engine, handle, by_name)
+        group = Group(self.engine, handle, by_name)
+        if self._stall_timeout:
+            group.set_stall_timeout(*self._stall_timeout)
+        return group
 
     def _connect_gpus(self, device: int, stream: int) -> None:
         """NCCL's start blocks the engine, so all ranks must start their groups in one order."""
@@ -266,6 +161,14 @@ class Group:
                 f"{name} needs one block for each of {self.size} ranks, not {len(counts)}."
             )
         return (ctypes.c_int64 * self.size)(*[parts * count for count in counts])
+
+
+def connect(engine: Engine, mpi_handle: int | None, *, by_name: bool) -> Group:
+    """Connects the ranks of an MPI communicator, or else all ranks of the job."""
+    handle = ctypes.c_void_p()
+    given = None if mpi_handle is None else ctypes.c_int(mpi_handle)
+    _library.connect(engine.handle, given, by_name, handle)
+    return Group(engine, handle, by_name)
 
 
 def even_counts(total: int, ranks: int) -> list[int]:

@@ -11,7 +11,8 @@ import traceback
 from types import TracebackType
 
 from ringtrain import _library
-from ringtrain._group import Engine, Group
+from ringtrain._engine import Engine
+from ringtrain._group import Group, connect
 from ringtrain._library import Kind
 
 _worlds: dict[bool, Group] = {}
@@ -35,7 +36,7 @@ def world(*, by_name: bool = False) -> Group:
         if other := _worlds.get(not by_name):
             _worlds[by_name] = other.subgroup(range(other.size), by_name=by_name)
         else:
-            _worlds[by_name] = engine().connect(None, by_name=by_name)
+            _worlds[by_name] = connect(engine(), None, by_name=by_name)
     if (
         "TORCHELASTIC_RUN_ID" in os.environ
         and int(os.environ["WORLD_SIZE"]) > _worlds[by_name].size

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 
 from ringtrain._arrays import Array
-from ringtrain._group import Group, Pending
+from ringtrain._engine import Pending
+from ringtrain._group import Group
 from ringtrain._library import HOST, Goal, Kind
 
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 import torch
 import torch.distributed as dist
 
-from ringtrain._group import ShutDownError
+from ringtrain._engine import ShutDownError
 from ringtrain._library import Goal
 from ringtrain._tensors import Operation
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ringtrain import _job
-from ringtrain._group import Group
+from ringtrain._group import Group, connect
 from ringtrain._malloc import keep_freed_memory
 
 
@@ -76,7 +76,7 @@ def init(comm: Any = None, process_sets: Sequence[ProcessSet] | str | None = Non
     if is_initialized():
         return
     if hasattr(comm, "py2f"):
-        group = _job.engine().connect(comm.py2f(), by_name=True)
+        group = connect(_job.engine(), comm.py2f(), by_name=True)
     else:
         group = _job.world(by_name=True)
         if comm and group.rank in comm:
