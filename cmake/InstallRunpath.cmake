@@ -22,7 +22,11 @@ endfunction()
 # every folder in LIBRARY_PATH, which is where modules put theirs.
 function(ringtrain_set_runpath target)
   ringtrain_library_folders(folders ${ARGN})
-  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../lib" ${folders})
+  set(own "$ORIGIN/../lib")
+  if(target STREQUAL ringtrain_python)  # It lies in lib/python/ringtrain, or alone in a wheel.
+    set(own "$<IF:$<BOOL:${SKBUILD}>,$ORIGIN,$ORIGIN/../..>")
+  endif()
+  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH "${own}" ${folders})
   # Otherwise CMake pads the build's RUNPATH with empty entries, which mean the current folder.
   set_property(TARGET ${target} PROPERTY BUILD_WITH_INSTALL_RPATH ON)
   # RUNPATH yields to LD_LIBRARY_PATH, so a module that the user swaps in is really loaded. The older

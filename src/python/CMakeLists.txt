@@ -11,7 +11,7 @@ if(SKBUILD)  # The wheel gets the Python files from pyproject.toml.
 endif()
 
 set(package lib/python/ringtrain)
-set_target_properties(ringtrain_python PROPERTIES INSTALL_RPATH "$ORIGIN/../.."
+set_target_properties(ringtrain_python PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${package}")
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/${package}")
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/ringtrain" ringtrain/*)

@@ -128,9 +128,8 @@ TEST(Allreduce, SumsEveryTypeWithEveryAlgorithm) {
       communicator.wait(communicator.start_allreduce(tensor_of(halves), algorithm, "halves"));
       for (const BFloat16 sum : halves) EXPECT_EQ(static_cast<float>(sum), 4.5);
     }
-    std::vector<uint8_t> bytes{2, 100};
-    communicator.allreduce(tensor_of(bytes), "bytes");
-    EXPECT_THAT(bytes, testing::ElementsAre(6, 300 - 256));
+    std::vector<uint8_t> bytes(4);
+    EXPECT_THAT([&] { communicator.allreduce(tensor_of(bytes), "bytes"); }, fails("uint8"));
   });
 }
 

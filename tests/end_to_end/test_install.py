@@ -59,7 +59,7 @@ def test_nothing_installed_points_back(moved):
         if path.read_bytes().startswith(b"\x7fELF"):
             (runpath,) = re.findall(r"\(RUNPATH\).*\[(.*)\]", run("readelf", "-d", path).stdout)
             own, *others = runpath.split(":")
-            assert own == "$ORIGIN/../lib"
+            assert own == ("$ORIGIN/../.." if "python" in path.name else "$ORIGIN/../lib")
             assert all(folder.startswith("/") and "stubs" not in folder for folder in others)
             text = runpath
         else:

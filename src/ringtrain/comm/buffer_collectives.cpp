@@ -14,6 +14,10 @@ std::string_view or_unnamed(std::string_view name) {
   return name.empty() ? "an unnamed call" : name;
 }
 
+void require_reducible(const Tensor& values, std::string_view name) {
+  require(values.dtype() != DType::uint8, or_unnamed(name), ": uint8 values cannot be reduced");
+}
+
 std::vector<int64_t> offsets_of(std::span<const int64_t> counts) {
   std::vector<int64_t> offsets(counts.size() + 1);
   std::partial_sum(counts.begin(), counts.end(), offsets.begin() + 1);
@@ -69,6 +73,7 @@ void Communicator::allreduce(const Buffer& values, Reduction reduction, std::str
   if (values.is_on_gpu() || reduction == Reduction::average) {
     return allreduce_async(values, reduction, name).wait();
   }
+  require_reducible(values.tensor(), name);
   // This common case skips the Dispatcher, so that it allocates nothing.
   wait(
       start_allreduce(values.tensor(), AllreduceAlgorithm::automatic, or_unnamed(name), reduction));
@@ -76,6 +81,7 @@ void Communicator::allreduce(const Buffer& values, Reduction reduction, std::str
 
 Pending Communicator::allreduce_async(const Buffer& values, Reduction reduction,
                                       std::string_view name) {
+  require_reducible(values.tensor(), name);
   Dispatcher dispatcher = dispatcher_for(values, name);
   dispatcher.allreduce(values.tensor(), reduction);
   return dispatcher.finish();
@@ -90,7 +96,10 @@ Pending Communicator::grouped_allreduce_async(const std::vector<Buffer>& group, 
                                               std::string_view name) {
   if (group.empty()) return Dispatcher(*this, nullptr, name).finish();
   Dispatcher dispatcher = dispatcher_for(group[0], name);
-  for (const Buffer& buffer : group) dispatcher.admit(buffer);
+  for (const Buffer& buffer : group) {
+    require_reducible(buffer.tensor(), name);
+    dispatcher.admit(buffer);
+  }
   for (const auto& parts : fuse(group, fusion_threshold().value_or(default_fusion_bytes))) {
     allreduce_fused(dispatcher, parts, reduction);
   }
@@ -99,6 +108,7 @@ Pending Communicator::grouped_allreduce_async(const std::vector<Buffer>& group, 
 
 Portion Communicator::reducescatter(const Buffer& values, Reduction reduction,
                                     std::string_view name) {
+  require_reducible(values.tensor(), name);
   const auto [offset, count] = EvenPieces{values.tensor().elements(), 1, size()}[rank()];
   Dispatcher dispatcher = dispatcher_for(values, name);
   dispatcher.reduce_scatter(values.tensor(), reduction, {offset, count});

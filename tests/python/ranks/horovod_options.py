@@ -73,6 +73,8 @@ if size > 1:
 optimizer.step()
 assert table.weight.flatten().tolist() == [-size - 1] + [-1] * (size - 1) + [0]
 
+assert hvd.allreduce(torch.tensor(rank == 0), op=hvd.Max)
+
 values = torch.ones(2)
 handles = {hvd.allreduce_async_(values, postscale_factor=10)}
 while not all(map(hvd.poll, handles)):

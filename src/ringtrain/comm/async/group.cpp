@@ -59,7 +59,9 @@ Task Group::run_cycle() {
   for (const SharedRequest& request : ready) {
     const Call& call = request->call;
     if (call.on_gpu() && gpu_.take_connection_duty()) co_await gpu_.connect(call.device);
-    if (call.kind == Call::Kind::allreduce) {
+    // On the host, fusion uses the public all-reduce, which does not take uint8.
+    if (call.kind == Call::Kind::allreduce &&
+        (call.on_gpu() || call.output.dtype() != DType::uint8)) {
       (call.on_gpu() ? gpu_sums : host_sums).push_back(request);
       continue;
     }

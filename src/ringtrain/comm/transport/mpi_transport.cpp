@@ -189,7 +189,8 @@ class MpiTransport final : public Transport {
     MPI_Group all = MPI_GROUP_NULL;
     MPI_Group members = MPI_GROUP_NULL;
     MPI_Comm part = MPI_COMM_NULL;
-    MPI_Comm_group(control_.get(), &all);
+    // MPICH can crash unless the group was taken from the communicator that creates the new one.
+    MPI_Comm_group(channels_[0].get(), &all);
     check(MPI_Group_incl(all, as_count(ranks.size()), ranks.data(), &members), "list a group");
     // Open MPI sends ordinary messages with this tag, so it must differ from the routes' tags, and
     // the control communicator's probes must not see them.
