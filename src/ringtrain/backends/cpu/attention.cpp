@@ -1,241 +1,146 @@
+// Divides attention among the threads, by blocks of queries. Each thread gets an equal share of
+// the work, whatever the sequences' lengths are, and even if there are fewer heads than threads.
 #include <cmath>
-#include <limits>
-#include <utility>
+#include <optional>
 
-#include "ringtrain/backends/cpu/floats.h"
+#include "ringtrain/backends/cpu/flash_attention.h"
 #include "ringtrain/backends/cpu/kernels.h"
-#include "ringtrain/backends/cpu/small_gemm.h"
 #include "ringtrain/core/integers.h"
 
 namespace ringtrain::cpu {
 namespace {
 
-// Queries are taken this many at a time, so that their weights stay in cache and a causal mask
-// spares most of the GEMMs that it hides.
-constexpr int64_t block_rows = 48;
-// Rows of scores are padded to whole vectors.
-constexpr int64_t key_multiple = 16;
-
-// One thread's work on one key-value head of one pair of sequences at a time, with the query heads
-// that it serves. It gathers a head's columns into dense fp32 matrices, which then stay in cache.
-class Head {
+class Schedule {
  public:
-  static Loop loop(const Attention& op) {
-    const int64_t depth = op.head_size();
-    const int64_t keys = round_up(op.keys.longest, key_multiple);
-    return {.items = op.queries.count() * op.key_heads(),
-            .elements_per_item = op.heads / op.key_heads() * op.queries.longest * (keys + depth),
-            .scratch = 6 * keys * depth + 3 * block_rows * depth + (2 * block_rows + 1) * keys};
-  }
-
-  Head(const Attention& op, VectorLevel vectors, float* scratch)
-      : op_(op),
-        vectors_(vectors),
-        query_(op.query_holder()),
-        key_value_(op.key_value),
-        masks_(op.dropout),
-        query_offsets_(op.queries.offsets.data<int32_t>()),
-        key_offsets_(op.keys.offsets.data<int32_t>()),
-        depth_(op.head_size()),
-        width_(op.heads * depth_),
-        query_stride_(op.query_holder().columns()),
-        query_column_(op.query_column()),
-        key_stride_(op.key_value.columns()),
-        value_column_(op.value_column()),
-        scale_(1 / std::sqrt(static_cast<float>(depth_))) {
-    const int64_t keys = round_up(op.keys.longest, key_multiple);
-    const auto take = [&](int64_t floats) { return std::exchange(scratch, scratch + floats); };
-    for (float** matrix : {&keys_, &values_, &transposed_keys_, &transposed_values_, &key_gradient_,
-                           &value_gradient_}) {
-      *matrix = take(keys * depth_);
-    }
-    for (float** matrix : {&queries_, &given_, &result_}) *matrix = take(block_rows * depth_);
-    for (float** matrix : {&weights_, &weight_gradient_}) *matrix = take(block_rows * keys);
-    kept_ = take(keys);
-  }
-
-  void forward(int64_t item, const Floats& output) {
-    select(item);
-    while (next_block()) {
-      find_weights();
-      for (int64_t row = 0; row < rows_; ++row) drop(row, weights_ + row * padded_seen_);
-      weigh(weights_, values_);
-      scatter(result_, rows_, output, output_offset(), width_);
+  explicit Schedule(const Attention& op) : op_(op) {
+    const int32_t* queries = op.queries.offsets.data<int32_t>();
+    const int32_t* keys = op.keys.offsets.data<int32_t>();
+    for (int64_t sequence = 0; sequence < op.queries.count(); ++sequence) {
+      const int64_t begin = queries[sequence];
+      const int64_t end = queries[sequence + 1];
+      for (int64_t head = 0; head < op.heads; ++head) {
+        for (int64_t row = begin; row < end; row += QueryBlock::max_rows) {
+          const int64_t rows = std::min(QueryBlock::max_rows, end - row);
+          const int64_t seen = op.causal ? row + rows - begin : keys[sequence + 1] - keys[sequence];
+          blocks_.push_back({sequence, head, row, rows, seen});
+          work_before_.push_back(work_before_.back() + round_up(rows, 16) * (seen + op.head_size()));
+        }
+      }
     }
   }
 
-  void backward(int64_t item, const Floats& output_gradient, const Floats& query_gradient,
-                const Floats& key_value_gradient) {
-    select(item);
-    transpose_padded(values_, transposed_values_);
-    std::fill_n(key_gradient_, key_count_ * depth_, 0.0F);
-    std::fill_n(value_gradient_, key_count_ * depth_, 0.0F);
-    while (next_block()) {
-      find_weights();
-      gather(output_gradient, output_offset(), width_, rows_, given_);
-      score(given_, transposed_values_, weight_gradient_);
-      for (int64_t row = 0; row < rows_; ++row) softmax_backward(row);
-      collect(weights_, given_, value_gradient_);
-      collect(weight_gradient_, queries_, key_gradient_);
-      weigh(weight_gradient_, keys_);
-      scatter(result_, rows_, query_gradient, query_offset(), query_stride_);
+  Loop loop(int64_t more_scratch = 0) const {
+    const int64_t count = std::ssize(blocks_);
+    return {count, work_before_.back() / std::max<int64_t>(count, 1),
+            FlashAttention::scratch(op_) + more_scratch};
+  }
+
+  /// Calls visit(head, blocks, whether those are all of its blocks) for each key-value head in one
+  /// thread's share. Only its first and its last head can be incomplete.
+  void for_each_head(int thread, int threads, const auto& visit) const {
+    const auto start_of = [&](int share) {
+      return std::ranges::lower_bound(work_before_, work_before_.back() * share / threads) -
+             work_before_.begin();
+    };
+    const auto head_of = [&](int64_t index) -> std::optional<KeyHead> {
+      if (index < 0 || index == std::ssize(blocks_)) return std::nullopt;
+      return KeyHead(op_, blocks_[index].sequence, blocks_[index].head);
+    };
+    const int64_t last = start_of(thread + 1);
+    for (int64_t begin = start_of(thread), end = begin; begin < last; begin = end) {
+      const KeyHead head(op_, blocks_[begin].sequence, blocks_[begin].head);
+      while (end < last && head_of(end) == head) ++end;
+      visit(head, std::span(blocks_).subspan(begin, end - begin),
+            head_of(begin - 1) != head && head_of(end) != head);
     }
-    scatter(key_gradient_, key_count_, key_value_gradient, key_offset_, key_stride_);
-    scatter(value_gradient_, key_count_, key_value_gradient, key_offset_ + value_column_,
-            key_stride_);
   }
 
  private:
-  void select(int64_t item) {
-    const int64_t sequence = item / op_.key_heads();
-    const int64_t key_head = item % op_.key_heads();
-    const int64_t group = op_.heads / op_.key_heads();
-    head_ = key_head * group;
-    end_head_ = head_ + group;
-    first_row_ = query_offsets_[sequence];
-    end_row_ = query_offsets_[sequence + 1];
-    row_ = first_row_;
-    rows_ = 0;
-    key_count_ = key_offsets_[sequence + 1] - key_offsets_[sequence];
-    padded_keys_ = round_up(key_count_, key_multiple);
-    key_offset_ = key_offsets_[sequence] * key_stride_ + key_head * depth_;
-    gather(key_value_, key_offset_, key_stride_, key_count_, keys_);
-    gather(key_value_, key_offset_ + value_column_, key_stride_, key_count_, values_);
-    transpose_padded(keys_, transposed_keys_);
-  }
-
-  bool next_block() {
-    row_ += rows_;
-    if (row_ == end_row_ && ++head_ < end_head_) row_ = first_row_;
-    rows_ = std::min(block_rows, end_row_ - row_);
-    seen_ = keys_seen_by(rows_ - 1);
-    padded_seen_ = round_up(seen_, key_multiple);
-    return rows_ > 0;
-  }
-
-  int64_t keys_seen_by(int64_t row) const {
-    return op_.causal ? row_ + row + 1 - first_row_ : key_count_;
-  }
-  int64_t query_offset() const { return row_ * query_stride_ + query_column_ + head_ * depth_; }
-  int64_t output_offset() const { return row_ * width_ + head_ * depth_; }
-
-  void gather(const Floats& from, int64_t offset, int64_t stride, int64_t rows, float* to) const {
-    for (int64_t row = 0; row < rows; ++row) {
-      from.copy_out(offset + row * stride, depth_, to + row * depth_);
-    }
-  }
-
-  void scatter(const float* from, int64_t rows, const Floats& to, int64_t offset,
-               int64_t stride) const {
-    for (int64_t row = 0; row < rows; ++row) {
-      to.copy_in(offset + row * stride, depth_, from + row * depth_);
-    }
-  }
-
-  void transpose_padded(float* matrix, float* to) const {
-    std::fill(matrix + key_count_ * depth_, matrix + padded_keys_ * depth_, 0.0F);
-    transpose(vectors_, matrix, padded_keys_, depth_, to);
-  }
-
-  // scores[rows, keys] = block[rows, depth] * transposed[depth, keys]
-  void score(const float* block, const float* transposed, float* scores) const {
-    multiply(vectors_, {rows_, padded_seen_, depth_, block, depth_, 1, transposed, padded_keys_,
-                        scores, padded_seen_});
-  }
-
-  // result[rows, depth] = weights[rows, keys] * matrix[keys, depth]
-  void weigh(const float* weights, const float* matrix) const {
-    multiply(vectors_,
-             {rows_, depth_, seen_, weights, padded_seen_, 1, matrix, depth_, result_, depth_});
-  }
-
-  // sums[keys, depth] += weights[rows, keys]' * block[rows, depth]
-  void collect(const float* weights, const float* block, float* sums) const {
-    multiply(vectors_,
-             {seen_, depth_, rows_, weights, 1, padded_seen_, block, depth_, sums, depth_, true});
-  }
-
-  void find_weights() {
-    gather(query_, query_offset(), query_stride_, rows_, queries_);
-    score(queries_, transposed_keys_, weights_);
-    const auto count = static_cast<int32_t>(padded_seen_);
-    const float scale = scale_;
-    // One stage at a time over all rows: a short row alone would leave the processor waiting.
-    float extremes[block_rows];
-    for (int64_t row = 0; row < rows_; ++row) {
-      float* scores = weights_ + row * count;
-      const auto seen = static_cast<int32_t>(keys_seen_by(row));
-#pragma omp simd
-      for (int32_t key = 0; key < count; ++key) {
-        const float scaled = scores[key] * scale;
-        scores[key] = key < seen ? scaled : -std::numeric_limits<float>::infinity();
-      }
-      extremes[row] = maximum(scores, count);
-    }
-    for (int64_t row = 0; row < rows_; ++row) {
-      float* scores = weights_ + row * count;
-      extremes[row] = exponentiate(scores, extremes[row], count, scores);
-    }
-    for (int64_t row = 0; row < rows_; ++row) {
-      scale_by(1 / extremes[row], count, weights_ + row * count);
-    }
-  }
-
-  void drop(int64_t row, float* weights) const {
-    masks_.apply(row_ + row, padded_seen_, weights, RowMask::attention_feature(head_, 0));
-  }
-
-  // Leaves the scores' gradient in weight_gradient_, and the weights after dropout in weights_.
-  void softmax_backward(int64_t row) const {
-    const int64_t count = padded_seen_;
-    const float scale = scale_;
-    float* weights = weights_ + row * count;
-    float* gradient = weight_gradient_ + row * count;
-    float* kept = kept_;
-    copy_floats(weights, count, kept);
-    drop(row, kept);
-    const float expected = sum_over(count, [=](int64_t key) { return kept[key] * gradient[key]; });
-#pragma omp simd
-    for (int64_t key = 0; key < count; ++key) {
-      gradient[key] = scale * (kept[key] * gradient[key] - weights[key] * expected);
-      weights[key] = kept[key];
-    }
-  }
-
   const Attention& op_;
-  VectorLevel vectors_;
-  Floats query_;
-  Floats key_value_;
-  Masks masks_;
-  const int32_t* query_offsets_;
-  const int32_t* key_offsets_;
-  int64_t depth_;
-  int64_t width_;
-  int64_t query_stride_;
-  int64_t query_column_;
-  int64_t key_stride_;
-  int64_t value_column_;
-  float scale_;
-
-  // Scratch
-  float *keys_, *values_, *transposed_keys_, *transposed_values_, *key_gradient_, *value_gradient_;
-  float *queries_, *given_, *result_, *weights_, *weight_gradient_, *kept_;
-
-  // The selected head and sequences
-  int64_t head_ = 0;
-  int64_t end_head_ = 0;
-  int64_t first_row_ = 0;
-  int64_t end_row_ = 0;
-  int64_t key_offset_ = 0;
-  int64_t key_count_ = 0;
-  int64_t padded_keys_ = 0;
-
-  // The block of queries, and the keys that any of them sees
-  int64_t row_ = 0;
-  int64_t rows_ = 0;
-  int64_t seen_ = 0;
-  int64_t padded_seen_ = 0;
+  std::vector<QueryBlock> blocks_;
+  std::vector<int64_t> work_before_{0};
 };
+
+/// What some blocks of queries give to the gradients of a head's keys and values.
+struct KeyValueSums {
+  KeyHead head;
+  float* values;  ///< [2, the head's rows, head size]
+};
+
+// Adds up the parts of one head, and writes one of `shares` shares of its rows.
+void store_share(const Attention& op, std::span<const KeyValueSums> parts, int share, int shares,
+                 const Tensor& gradient) {
+  const Floats to(gradient);
+  const int64_t stride = gradient.columns();
+  const int64_t depth = op.head_size();
+  const KeyHead& head = parts[0].head;
+  for (const int64_t half : {0, 1}) {
+    const int64_t offset = head.offset + half * op.value_column();
+    for (int64_t row = head.rows * share / shares; row < head.rows * (share + 1) / shares; ++row) {
+      const int64_t at = (half * head.rows + row) * depth;
+      float* total = parts[0].values + at;
+      for (const KeyValueSums& part : parts.subspan(1)) add_scaled(1, part.values + at, depth, total);
+      to.copy_in(offset + row * stride, depth, total);
+    }
+  }
+}
+
+// A step of decoding has one query per sequence, which would leave a tile's lanes empty. So each
+// score is a dot product, and the keys and values are read where they lie.
+void attend_single_queries(const Resources& resources, const Attention& op) {
+  const int64_t depth = op.head_size();
+  const int64_t group = op.heads / op.key_heads();
+  const int64_t stride = op.key_value.columns();
+  const Floats key_value(op.key_value);
+  const Loop loop{op.queries.count() * op.key_heads(), group * op.keys.longest * depth,
+                  (2 * group + 1) * depth + group * op.keys.longest};
+  Team(resources, loop).run([&](const Part& part) {
+    float* buffer = part.scratch;
+    float* queries = buffer + depth;
+    float* outputs = queries + group * depth;
+    float* weights = outputs + group * depth;
+    for (int64_t item = part.begin; item < part.end; ++item) {
+      const int64_t sequence = item / op.key_heads();
+      const int64_t first_head = item % op.key_heads() * group;
+      const auto [offset, keys] = KeyHead(op, sequence, first_head);
+      const int64_t row = op.queries.offsets.data<int32_t>()[sequence];
+      const int64_t query_offset = row * op.query_holder().columns() + op.query_column();
+      Floats(op.query_holder()).copy_out(query_offset + first_head * depth, group * depth, queries);
+      scale_by(1 / std::sqrt(static_cast<float>(depth)), group * depth, queries);
+      for (int64_t index = 0; index < keys; ++index) {
+        const float* key = key_value.read(offset + index * stride, depth, buffer);
+        for (int64_t head = 0; head < group; ++head) {
+          const float* query = queries + head * depth;
+          weights[head * keys + index] = sum_over(depth, [=](int64_t at) { return query[at] * key[at]; });
+        }
+      }
+      for (float* own = weights; own < weights + group * keys; own += keys) {
+        scale_by(1 / exponentiate(own, maximum(own, keys), keys, own), keys, own);
+      }
+      std::fill_n(outputs, group * depth, 0.0F);
+      const int64_t values = offset + op.value_column();
+      for (int64_t index = 0; index < keys; ++index) {
+        const float* value = key_value.read(values + index * stride, depth, buffer);
+        for (int64_t head = 0; head < group; ++head) {
+          add_scaled(weights[head * keys + index], value, depth, outputs + head * depth);
+        }
+      }
+      Floats(op.output).copy_in((row * op.heads + first_head) * depth, group * depth, outputs);
+    }
+  });
+}
+
+void attend_in_blocks(const Resources& resources, const Attention& op) {
+  const Schedule schedule(op);
+  const Team team(resources, schedule.loop());
+  team.run_plain([&](const Part& part) {
+    FlashAttention flash(op, resources.vectors, part.scratch);
+    schedule.for_each_head(part.index, team.size(), [&](const KeyHead& head, auto blocks, bool) {
+      flash.select(head);
+      for (const QueryBlock& block : blocks) flash.forward(block);
+    });
+  });
+}
 
 Tensor padding_rows(const Tensor& tensor, const Sequences& sequences) {
   const int64_t used = sequences.offsets.data<int32_t>()[sequences.count()];
@@ -243,26 +148,42 @@ Tensor padding_rows(const Tensor& tensor, const Sequences& sequences) {
 }
 
 void attention(CpuBackend& cpu, const Attention& op) {
-  const Floats output(op.output);
-  Team(cpu.resources(), Head::loop(op)).run([&](const Part& part) {
-    Head head(op, cpu.resources().vectors, part.scratch);
-    for (int64_t item = part.begin; item < part.end; ++item) head.forward(item, output);
-  });
+  const bool decodes = op.queries.longest == 1 && op.dropout.rate == 0 && !op.log_sum_exp;
+  (decodes ? attend_single_queries : attend_in_blocks)(cpu.resources(), op);
   cpu.fill_zero(padding_rows(op.output, op.queries));
 }
 
 void attention_backward(CpuBackend& cpu, const AttentionBackward& backward) {
   const Attention& op = backward.forward;
   const AttentionGradients& gradients = backward.gradients;
-  const Floats given(gradients.output);
-  const Floats query(gradients.query_holder());
-  const Floats key_value(gradients.key_value);
-  Team(cpu.resources(), Head::loop(op)).run([&](const Part& part) {
-    Head head(op, cpu.resources().vectors, part.scratch);
-    for (int64_t item = part.begin; item < part.end; ++item) {
-      head.backward(item, given, query, key_value);
-    }
+  const VectorLevel vectors = cpu.resources().vectors;
+  const Schedule schedule(op);
+  const int64_t sums_size = 2 * round_up(op.keys.longest, 16) * op.head_size();
+  const Team team(cpu.resources(), schedule.loop(2 * sums_size));
+  // The sums of a head that several threads share wait in their scratch until all have finished.
+  std::vector<std::vector<KeyValueSums>> waiting(team.size());
+  team.run_plain([&](const Part& part) {
+    FlashAttention flash(op, vectors, part.scratch + 2 * sums_size);
+    std::vector<KeyValueSums>& own = waiting[part.index];
+    schedule.for_each_head(part.index, team.size(), [&](const KeyHead& head, auto blocks, bool is_whole) {
+      const KeyValueSums sums{head, part.scratch + own.size() * sums_size};
+      std::fill_n(sums.values, 2 * head.rows * op.head_size(), 0.0F);
+      flash.select(head);
+      for (const QueryBlock& block : blocks) flash.backward(block, gradients, sums.values);
+      if (!is_whole) return own.push_back(sums);
+      run_vectorised(vectors, [&](auto /*lanes*/) { store_share(op, {&sums, 1}, 0, 1, gradients.key_value); });
+    });
   });
+  std::vector<KeyValueSums> parts;
+  for (const auto& own : waiting) parts.insert(parts.end(), own.begin(), own.end());
+  if (!parts.empty()) {
+    team.run([&](const Part& part) {
+      for (auto begin = parts.begin(), end = begin; begin != parts.end(); begin = end) {
+        while (end != parts.end() && end->head == begin->head) ++end;
+        store_share(op, {begin, end}, part.index, team.size(), gradients.key_value);
+      }
+    });
+  }
   if (gradients.query) cpu.fill_zero(padding_rows(gradients.query, op.queries));
   cpu.fill_zero(padding_rows(gradients.key_value, op.keys));
 }

@@ -33,20 +33,28 @@ std::vector<int64_t> grid(int64_t lines, int64_t line_step, int64_t count, int64
   return offsets;
 }
 
+// The largest value so far in each of some windows, and the place that gave it.
+template <int lanes>
+struct Maxima {
+  float values[windows_at_once * 2 * lanes];
+  float places[windows_at_once * 2 * lanes];
+};
+
 // Two vectors of filters on `windows_at_once` windows from `first` on; past the end it repeats the
 // last window.
 template <int lanes>
-void convolve_windows(const Run& run, const float* weights, float floor, int64_t first,
-                      int64_t filter) {
+void convolve_windows(const Run& run, const float* weights, const Maxima<lanes>& floor,
+                      int64_t first, int64_t filter) {
   constexpr int width = 2 * lanes;
   const float* corners[windows_at_once];
   for (int window = 0; window < windows_at_once; ++window) {
     corners[window] =
         run.image + run.windows[std::min(first + window, std::ssize(run.windows) - 1)];
   }
-  float best[windows_at_once * width];
-  float winners[windows_at_once * width];
-  for (size_t place = 0; place < run.places.size(); ++place) {
+  // They take turns, since GCC would update one in place with masked stores, which are slow on AMD.
+  Maxima<lanes> maxima[2];
+  const Maxima<lanes>* before = &floor;
+  for (int place = 0; place < std::ssize(run.places); ++place) {
     Vector<lanes> sums[windows_at_once][2];
     const float* weight = weights + filter;
 #pragma GCC unroll 8
@@ -62,33 +70,33 @@ void convolve_windows(const Run& run, const float* weights, float floor, int64_t
         sums[at / 2][at % 2] += corners[at / 2][run.places[place] + tap] * factors;
       }
     }
+    Maxima<lanes>& after = maxima[place % 2];
 #pragma GCC unroll 8
     for (int at = 0; at < 2 * windows_at_once; ++at) {
       float found[lanes];
       save(sums[at / 2][at % 2], found);
-      const auto offer = [&](const auto& before, const auto& winner) {
 #pragma omp simd simdlen(lanes)
-        for (int lane = 0; lane < lanes; ++lane) {
-          const float old = before(lane);
-          const float old_winner = winner(lane);
-          const bool loses = found[lane] <= old;  // A NaN must not.
-          best[at * lanes + lane] = loses ? old : found[lane];
-          winners[at * lanes + lane] = loses ? old_winner : static_cast<int>(place);
-        }
-      };
-      if (place == 0) {
-        offer([=](int) { return floor; }, [](int) { return no_winner; });
-      } else {
-        offer([&](int lane) { return best[at * lanes + lane]; },
-              [&](int lane) { return winners[at * lanes + lane]; });
+      for (int lane = 0; lane < lanes; ++lane) {
+        const float old = before->values[at * lanes + lane];
+        const float old_place = before->places[at * lanes + lane];
+        const bool loses = found[lane] <= old;  // A NaN must not.
+        after.values[at * lanes + lane] = loses ? old : found[lane];
+        after.places[at * lanes + lane] = loses ? old_place : static_cast<float>(place);
       }
     }
+    before = &after;
   }
   const int64_t count = std::min<int64_t>(windows_at_once, std::ssize(run.windows) - first);
   for (int64_t window = 0; window < count; ++window) {
-    const int64_t offset = (first + window) * run.filters + filter;
-    copy_floats(best + window * width, width, run.values + offset);
-    copy_floats(winners + window * width, width, run.winners + offset);
+#pragma GCC unroll 2
+    for (int at = 0; at < width; at += lanes) {
+      const int64_t offset = (first + window) * run.filters + filter + at;
+      Vector<lanes> vector;
+      load(before->values + window * width + at, vector);
+      save(vector, run.values + offset);
+      load(before->places + window * width + at, vector);
+      save(vector, run.winners + offset);
+    }
   }
 }
 
@@ -96,11 +104,11 @@ void convolve_windows(const Run& run, const float* weights, float floor, int64_t
 // the last tap.
 template <int lanes, int vectors>
 void collect_taps(const Run& run, int64_t first, int64_t filter, float* gradient) {
-  int64_t taps[taps_at_once];
+  const float* pixels[taps_at_once];
   Vector<lanes> sums[taps_at_once][vectors];
 #pragma GCC unroll 9
   for (int tap = 0; tap < taps_at_once; ++tap) {
-    taps[tap] = run.taps[std::min(first + tap, std::ssize(run.taps) - 1)];
+    pixels[tap] = run.image + run.taps[std::min(first + tap, std::ssize(run.taps) - 1)];
 #pragma GCC unroll 2
     for (int at = 0; at < vectors; ++at) {
       load(gradient + (first + tap) * run.filters + filter + at * lanes, sums[tap][at]);
@@ -111,7 +119,6 @@ void collect_taps(const Run& run, int64_t first, int64_t filter, float* gradient
   for (const int64_t window : run.windows) {
     float place = 0;
     for (const int64_t offset : run.places) {
-      const float* pixels = run.image + window + offset;
       float routed[vectors * lanes];
 #pragma omp simd simdlen(lanes)
       for (int at = 0; at < vectors * lanes; ++at) {
@@ -122,7 +129,7 @@ void collect_taps(const Run& run, int64_t first, int64_t filter, float* gradient
       for (int at = 0; at < taps_at_once * vectors; ++at) {
         Vector<lanes> factors;
         load(routed + at % vectors * lanes, factors);
-        sums[at / vectors][at % vectors] += pixels[taps[at / vectors]] * factors;
+        sums[at / vectors][at % vectors] += pixels[at / vectors][window + offset] * factors;
       }
       place += 1;
     }
@@ -139,9 +146,12 @@ void collect_taps(const Run& run, int64_t first, int64_t filter, float* gradient
 void convolve(VectorLevel level, const Run& given, const float* weights, float floor) {
   run_vectorised(level, [&](auto lanes) {
     const Run run = given;
+    Maxima<lanes> start;
+    std::ranges::fill(start.values, floor);
+    std::ranges::fill(start.places, no_winner);
     for (int64_t filter = 0; filter < run.filters; filter += 2 * lanes) {
       for (int64_t first = 0; first < std::ssize(run.windows); first += windows_at_once) {
-        convolve_windows<lanes>(run, weights, floor, first, filter);
+        convolve_windows<lanes>(run, weights, start, first, filter);
       }
     }
   });

@@ -41,7 +41,7 @@ class Worker {
   static int64_t scratch(const Gemm& gemm, const Tiling& tiling, int64_t rows) {
     const int64_t waiting = depth_of(gemm) > Tiling::depth ? rows : tiling.rows;
     const bool narrow = gemm.result.tensor.dtype() == DType::bf16;
-    return 2 * (group_size + block_size(tiling)) + (narrow ? waiting * tiling.block_columns() : 0);
+    return 2 * (group_size + block_size(tiling)) + (narrow ? waiting * Tiling::block_columns : 0);
   }
 
   Worker(const Gemm& gemm, VectorLevel level, Range rows, Range columns, float* scratch)
@@ -52,6 +52,7 @@ class Worker {
         right_(gemm.right),
         result_(gemm.result.tensor),
         narrow_(gemm.result.tensor.dtype() == DType::bf16),
+        in_place_(tiling_.reads_in_place() && left_.stride % 1024 != 0 && !gemm.transpose_left && gemm.left.dtype() == DType::fp32),
         rows_(rows),
         columns_(columns),
         depth_{0, depth_of(gemm)},
@@ -65,18 +66,18 @@ class Worker {
   void run() {
     const Range first_rows = rows_.from(rows_.begin, Tiling::group_rows);
     Block block{depth_.from(0, depth_step_),
-                columns_.from(columns_.begin, tiling_.block_columns())};
+                columns_.from(columns_.begin, Tiling::block_columns)};
     start_block(block, 1);
     start_group(first_rows, block, 1);
     while (block.columns.size() > 0) {
       take_up(block_packing_, block_, next_block_);
       const Block next = after(block);
-      start_block(next, tiles_in(rows_, block));
+      start_block(next, strips_in(rows_));
       for (Range rows = first_rows; rows.size() > 0;) {
         take_up(group_packing_, group_, next_group_);
         const Range next_rows = rows_.from(rows.end, Tiling::group_rows);
         const bool last = next_rows.size() == 0;
-        start_group(last ? first_rows : next_rows, last ? next : block, tiles_in(rows, block));
+        start_group(last ? first_rows : next_rows, last ? next : block, strips_in(rows));
         multiply_group(rows, block);
         rows = next_rows;
       }
@@ -85,9 +86,11 @@ class Worker {
   }
 
  private:
+  using Source = Packing::Source;
+
   static constexpr int64_t group_size = Tiling::group_rows * Tiling::left_stride;
   static int64_t block_size(const Tiling& tiling) {
-    return Tiling::panels_per_block * tiling.panel_size();
+    return Tiling::block_columns / tiling.columns * tiling.panel_size();
   }
 
   static void take_up(Packing& packing, float*& present, float*& next) {
@@ -100,36 +103,28 @@ class Worker {
     if (block.depth.end < depth_.end) {
       return {depth_.from(block.depth.end, depth_step_), block.columns};
     }
-    return {depth_.from(0, depth_step_), columns_.from(block.columns.end, tiling_.block_columns())};
+    return {depth_.from(0, depth_step_), columns_.from(block.columns.end, Tiling::block_columns)};
   }
 
-  int64_t tiles_in(Range rows, const Block& block) const {
-    return divide_up(rows.size(), tiling_.rows) * divide_up(block.columns.size(), tiling_.columns);
-  }
+  int64_t strips_in(Range rows) const { return divide_up(rows.size(), tiling_.rows); }
 
   static Rectangle part_of(const Rectangle& matrix, bool transposed, Range rows, Range columns) {
     if (transposed) std::swap(rows, columns);
     return matrix.part(rows.begin, columns.begin, rows.size(), columns.size());
   }
 
-  void start_block(const Block& block, int64_t tiles) {
+  void start_block(const Block& block, int64_t strips) {
     if (block.columns.size() == 0) return;
     const bool transposed = gemm_.transpose_right;
-    block_packing_ = {
-        level_,
-        part_of(right_, transposed, block.depth, block.columns),
-        {next_block_, tiling_.columns, tiling_.columns, tiling_.panel_size(), transposed},
-        tiles};
+    block_packing_ = {level_, transposed ? Source::transposed_right : Source::right,
+                      part_of(right_, transposed, block.depth, block.columns), next_block_, strips};
   }
 
-  // A group keeps its orientation, since tiles take its elements one by one anyway.
-  void start_group(Range rows, const Block& block, int64_t tiles) {
-    if (block.columns.size() == 0) return;
-    const int64_t stride = gemm_.transpose_left ? Tiling::group_rows : Tiling::left_stride;
-    group_packing_ = {level_,
-                      part_of(left_, gemm_.transpose_left, rows, block.depth),
-                      {next_group_, stride, stride, 0, false},
-                      tiles};
+  void start_group(Range rows, const Block& block, int64_t strips) {
+    if (in_place_ || block.columns.size() == 0) return;
+    const bool transposed = gemm_.transpose_left;
+    group_packing_ = {level_, transposed ? Source::transposed_left : Source::left,
+                      part_of(left_, transposed, rows, block.depth), next_group_, strips};
   }
 
   // A bf16 result must be rounded only once, so its sums wait in scratch until they are complete.
@@ -139,37 +134,39 @@ class Worker {
     }
     return waiting_sums_ + (depth_.end > Tiling::depth ? row - rows_.begin : 0) * sums_stride();
   }
-  int64_t sums_stride() const { return narrow_ ? tiling_.block_columns() : result_.stride; }
+  int64_t sums_stride() const { return narrow_ ? Tiling::block_columns : result_.stride; }
 
   void multiply_group(Range group, const Block& block) {
     const bool complete = block.depth.end == depth_.end;
-    Tile tile{.depth = block.depth.size(),
-              .left_transposed = gemm_.transpose_left,
-              .sums_stride = sums_stride(),
-              .add = block.depth.begin > 0 || (gemm_.result.add && !narrow_)};
+    Strip strip{.columns = block.columns.size(),
+                .depth = block.depth.size(),
+                .left_stride = in_place_ ? left_.stride : Tiling::left_stride,
+                .left_transposed = gemm_.transpose_left,
+                .right = block_,
+                .sums_stride = sums_stride(),
+                .add = block.depth.begin > 0 || (gemm_.result.add && !narrow_)};
     for (int64_t row = group.begin; row < group.end; row += tiling_.rows) {
-      tile.rows = group.from(row, tiling_.rows).size();
-      tile.left = group_ + (row - group.begin) * (tile.left_transposed ? 1 : Tiling::left_stride);
-      tile.right = block_;
-      tile.sums = sums_of(row, block);
-      for (int64_t column = block.columns.begin; column < block.columns.end;
-           column += tiling_.columns) {
-        tile.columns = block.columns.from(column, tiling_.columns).size();
-        constexpr int64_t size = sizeof(float);
-        tile.upcoming = {Region{reinterpret_cast<std::byte*>(tile.sums), tile.sums_stride * size,
-                                tile.rows, tile.columns * size},
-                         group_packing_.upcoming(), block_packing_.upcoming(),
-                         narrow_ && complete
-                             ? result_.part(row, column, tile.rows, tile.columns).region()
-                             : Region()};
-        multiply(level_, tile);
-        group_packing_.advance();
-        block_packing_.advance();
-        tile.right += tiling_.panel_size();
-        tile.sums += tiling_.columns;
-      }
-      if (complete) finish(group.from(row, tiling_.rows), block);
+      const Range rows = group.from(row, tiling_.rows);
+      strip.rows = rows.size();
+      strip.left = in_place_ ? gemm_.left.data<float>() + row * left_.stride + block.depth.begin
+                             : group_ + (row - group.begin) * Tiling::left_stride;
+      strip.sums = sums_of(row, block);
+      strip.upcoming = {in_place_ ? left_after(rows, block) : group_packing_.upcoming(),
+                        block_packing_.upcoming(),
+                        narrow_ && complete ? part_of(result_, false, rows, block.columns).region()
+                                            : Region()};
+      multiply(level_, strip);
+      group_packing_.advance();
+      block_packing_.advance();
+      if (complete) finish(rows, block);
     }
+  }
+
+  // What the next strip reads of the left factor.
+  Region left_after(Range rows, const Block& block) const {
+    const bool last = rows.end == rows_.end;
+    return part_of(left_, false, rows_.from(last ? rows_.begin : rows.end, tiling_.rows),
+                   last ? after(block).depth : block.depth).region();
   }
 
   // All that follows the sums, while they are in cache.
@@ -178,17 +175,14 @@ class Worker {
     if (!narrow_ && !gemm_.bias && !relu) return;
     run_vectorised(level_, [&](auto /*lanes*/) {
       const Floats result(gemm_.result.tensor);
-      const Masks masks(gemm_.dropout);
       const int64_t first = block.columns.begin;
       const int64_t count = block.columns.size();
       float* sums = sums_of(rows.begin, block);
       for (int64_t row = rows.begin; row < rows.end; ++row, sums += sums_stride()) {
         const int64_t offset = row * result_.stride + first;
-        if (gemm_.bias) add_scaled(1, gemm_.bias.data<float>() + first, count, sums);
-        if (relu) rectify(sums, count);
-        masks.apply(row, count, sums, first);
+        gemm_.finish(row, first, count, sums);
         if (narrow_ && gemm_.result.add) {
-          float before[Tiling(16).block_columns()];
+          float before[Tiling::block_columns];
           add_scaled(1, result.read(offset, count, before), count, sums);
         }
         result.commit(offset, count, sums);
@@ -203,6 +197,7 @@ class Worker {
   Rectangle right_;
   Rectangle result_;
   bool narrow_;
+  bool in_place_;  ///< The left factor is not packed
   Range rows_;
   Range columns_;
   Range depth_;
@@ -256,6 +251,7 @@ class Grid {
 }  // namespace
 
 void multiply(const Resources& resources, const Gemm& gemm) {
+  if (is_skinny(gemm)) return multiply_skinny(resources, gemm);
   const Tiling tiling(lanes_of(resources.vectors));
   const Shape& result = gemm.result.tensor.shape();
   const Grid grid(tiling, result, resources.threads);

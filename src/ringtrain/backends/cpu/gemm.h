@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ringtrain/backends/cpu/floats.h"
 #include "ringtrain/backends/cpu/team.h"
 
 namespace ringtrain::cpu {
@@ -15,10 +16,22 @@ struct Gemm {
   Activation activation = Activation::none;
   Dropout dropout;
   Destination result;
+
+  /// Applies the bias, the activation and dropout to `count` sums of a row, from column `first` on.
+  void finish(int64_t row, int64_t first, int64_t count, float* sums) const {
+    if (bias) add_scaled(1, bias.data<float>() + first, count, sums);
+    if (activation != Activation::relu) return;
+    rectify(sums, count);
+    Masks(dropout).apply(row, count, sums, first);
+  }
 };
 
 /// In fp32 arithmetic, on operands of either compute type. The result does not depend on the number
 /// of threads.
 void multiply(const Resources& resources, const Gemm& gemm);
+
+/// The same for a GEMM of so few rows that packing would not pay.
+bool is_skinny(const Gemm& gemm);
+void multiply_skinny(const Resources& resources, const Gemm& gemm);
 
 }  // namespace ringtrain::cpu

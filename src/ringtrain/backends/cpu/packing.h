@@ -32,23 +32,18 @@ struct Rectangle {
 };
 
 /// Copies a rectangle into fp32 in the order in which tiles read it. The work is done in
-/// instalments between the tiles that come before, each of which fetches the next instalment.
+/// instalments between the strips that come before, each of which prefetches the next instalment.
 class Packing {
  public:
-  /// The copy's rows are cut into pieces of `width` that lie `piece_stride` apart.
-  struct Target {
-    float* first;
-    int64_t row_stride;
-    int64_t width;
-    int64_t piece_stride;
-    bool transposed;
-  };
+  /// What the rectangle is.
+  enum class Source : uint8_t { left, transposed_left, right, transposed_right };
 
   /// Nothing to do.
   Packing() = default;
-  Packing(VectorLevel level, const Rectangle& source, const Target& target, int64_t instalments);
+  Packing(VectorLevel level, Source kind, const Rectangle& source, float* target,
+          int64_t instalments);
 
-  /// What a tile should fetch before the next call to advance().
+  /// What a strip should prefetch before the next call to advance().
   Region upcoming() const;
   void advance();
   void finish() { pack_up_to(source_.lines); }
@@ -58,8 +53,9 @@ class Packing {
   void pack_up_to(int64_t line);
 
   VectorLevel level_{};
+  Source kind_{};
   Rectangle source_;
-  Target target_{};
+  float* target_ = nullptr;
   int64_t lines_each_ = 0;
   int64_t fetched_ = 0;
   int64_t packed_ = 0;

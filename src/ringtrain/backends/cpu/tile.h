@@ -1,19 +1,17 @@
 #pragma once
 
-#include <array>
-#include <cstddef>
-
+#include "ringtrain/backends/cpu/prefetcher.h"
 #include "ringtrain/backends/cpu/processor.h"
 
 namespace ringtrain::cpu {
 
 /// How a GEMM is cut up. A tile's sums stay in registers; a block of the right factor, packed
-/// into panels as wide as a tile, stays in the second-level cache; and the left factor passes
-/// through in groups of rows.
+/// into panels as wide as a tile, stays in the L2 cache; and the left factor passes through in
+/// groups of rows.
 struct Tiling {
   static constexpr int64_t depth = 256;
   static constexpr int64_t group_rows = 48;
-  static constexpr int64_t panels_per_block = 8;
+  static constexpr int64_t block_columns = 256;
   /// Between the rows of a packed group. A power of two would put them into the same cache sets.
   static constexpr int64_t left_stride = depth + 16;
 
@@ -21,38 +19,32 @@ struct Tiling {
   constexpr explicit Tiling(int vector_lanes)
       : lanes(vector_lanes), rows(lanes == 16 ? 12 : 6), columns(2 * lanes) {}
 
-  constexpr int64_t block_columns() const { return panels_per_block * columns; }
+  constexpr int64_t strip_size() const { return rows * left_stride; }
   constexpr int64_t panel_size() const { return (depth + 1) * columns; }
+  /// Whether a tile can read the left factor's rows where they lie, at any stride. Twelve rows
+  /// could need more ways than a set of the L1 cache has.
+  constexpr bool reads_in_place() const { return rows <= 6; }
 
   int lanes;
   int rows;
   int columns;
 };
 
-/// Lines of memory that will be needed soon.
-struct Region {
-  const std::byte* first = nullptr;
-  int64_t stride = 0;  ///< In bytes
-  int64_t lines = 0;
-  int64_t bytes = 0;  ///< Of each line
-};
-
-/// sums[rows, columns] = left[rows, depth] * right[depth, columns], for at most one whole tile.
-struct Tile {
-  int64_t rows;
+/// A row of tiles: sums[rows, columns] = left[rows, depth] * right[depth, columns].
+struct Strip {
+  int64_t rows;  ///< At most a tile's
   int64_t columns;
   int64_t depth;
-  const float* left;     ///< In a packed group
-  bool left_transposed;  ///< The group is [depth, group_rows], and not [group_rows, left_stride]
-  const float* right;    ///< A panel
+  const float* left;
+  int64_t left_stride;   ///< Between rows. It is Tiling::left_stride unless reads_in_place().
+  bool left_transposed;  ///< `left` is packed as [depth, a tile's rows]
+  const float* right;    ///< A packed block
   float* sums;
   int64_t sums_stride;
   bool add;
-  /// Fetched into cache a little at a time, as the arithmetic goes on. One core cannot have more
-  /// than a dozen fetches under way, so asking for them all at once would stall it.
-  std::array<Region, 4> upcoming;
+  Prefetcher::Regions upcoming;
 };
 
-void multiply(VectorLevel level, const Tile& tile);
+void multiply(VectorLevel level, const Strip& strip);
 
 }  // namespace ringtrain::cpu

@@ -27,10 +27,10 @@ void load(const float* from, Values& to) {
 template <class Values>
 void load(const BFloat16* from, Values& to) {
   constexpr int lanes = sizeof to / sizeof(float);
-  uint32_t bits[lanes];
-#pragma omp simd simdlen(lanes)
-  for (int lane = 0; lane < lanes; ++lane) bits[lane] = uint32_t{from[lane].bits} << 16;
-  std::memcpy(&to, bits, sizeof to);
+  Vector<lanes, uint16_t> narrow;
+  std::memcpy(&narrow, from, sizeof narrow);
+  const auto bits = __builtin_convertvector(narrow, Vector<lanes, uint32_t>) << 16;
+  std::memcpy(&to, &bits, sizeof to);
 }
 
 template <class Values>
@@ -67,6 +67,37 @@ void transpose_square(const Element* from, int64_t from_stride, float* to, int64
   for (int line = 0; line < lanes; ++line) save(lines[line], to + line * to_stride);
 }
 
+/// The same for AVX2, whose shuffles are fast only within each half of a vector. So the loads pair
+/// up the halves, and each half is transposed as a square of 4 by 4.
+template <class Element>
+void transpose_square_by_halves(const Element* from, int64_t from_stride, float* to,
+                                int64_t to_stride) {
+#pragma GCC unroll 2
+  for (int column = 0; column < 8; column += 4) {
+    Vector<8> lines[4];
+#pragma GCC unroll 4
+    for (int line = 0; line < 4; ++line) {
+      Vector<4> low;
+      Vector<4> high;
+      load(from + line * from_stride + column, low);
+      load(from + (line + 4) * from_stride + column, high);
+      lines[line] = __builtin_shufflevector(low, high, 0, 1, 2, 3, 4, 5, 6, 7);
+    }
+    const Vector<8> mixed[4] = {
+        __builtin_shufflevector(lines[0], lines[1], 0, 8, 1, 9, 4, 12, 5, 13),
+        __builtin_shufflevector(lines[2], lines[3], 0, 8, 1, 9, 4, 12, 5, 13),
+        __builtin_shufflevector(lines[0], lines[1], 2, 10, 3, 11, 6, 14, 7, 15),
+        __builtin_shufflevector(lines[2], lines[3], 2, 10, 3, 11, 6, 14, 7, 15)};
+#pragma GCC unroll 2
+    for (int at = 0; at < 4; at += 2) {
+      save(__builtin_shufflevector(mixed[at], mixed[at + 1], 0, 1, 8, 9, 4, 5, 12, 13),
+           to + (column + at) * to_stride);
+      save(__builtin_shufflevector(mixed[at], mixed[at + 1], 2, 3, 10, 11, 6, 7, 14, 15),
+           to + (column + at + 1) * to_stride);
+    }
+  }
+}
+
 /// Writes the columns of `from` as the rows of `to`.
 template <int lanes, class Element>
 void transpose(const Element* from, int64_t from_stride, int64_t rows, int64_t columns, float* to,
@@ -75,8 +106,12 @@ void transpose(const Element* from, int64_t from_stride, int64_t rows, int64_t c
   const int64_t tiled_columns = columns / lanes * lanes;
   for (int64_t row = 0; row < tiled_rows; row += lanes) {
     for (int64_t column = 0; column < tiled_columns; column += lanes) {
-      transpose_square<lanes>(from + row * from_stride + column, from_stride,
-                              to + column * to_stride + row, to_stride);
+      const Element* square = from + row * from_stride + column;
+      if constexpr (lanes == 8) {
+        transpose_square_by_halves(square, from_stride, to + column * to_stride + row, to_stride);
+      } else {
+        transpose_square<lanes>(square, from_stride, to + column * to_stride + row, to_stride);
+      }
     }
   }
   for (int64_t row = 0; row < rows; ++row) {
