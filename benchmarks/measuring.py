@@ -22,6 +22,9 @@ PACKAGES = {
     "tensorflow": ["tensorflow-cpu"],
     "openmpi": ["openmpi=5"],
 }
+# By default glibc returns freed tensors to the kernel. The page faults that follow can take most of
+# a short step. ringtrain prevents that itself, so the peers get the same help.
+KEEP_MEMORY = [f"MALLOC_MMAP_THRESHOLD_={2**30}", f"MALLOC_TRIM_THRESHOLD_={2**32}"]
 MAX_STEAL = 0.02
 ATTEMPTS = 10
 ENVIRONMENT = os.environ | {
@@ -74,7 +77,7 @@ def alternate(commands: dict[str, list[str]], rounds: int) -> Rounds:
     for _ in range(rounds):
         for side, launch in commands.items():
             results[side].append(measure(launch))
-            print(side, json.dumps(results[side][-1]), file=sys.stderr)
+            print(side, json.dumps(results[side][-1])[:600], file=sys.stderr)
     return results
 
 
@@ -82,7 +85,16 @@ def fastest(results: list[Result]) -> float:
     return min(result["fastest_step_seconds"] for result in results)
 
 
+def median(results: list[Result]) -> float:
+    return statistics.median(result["step_seconds"] for result in results)
+
+
 def step_times(results: list[Result]) -> str:
-    median = statistics.median(result["step_seconds"] for result in results)
-    decimals = 2 if median < 0.1 else 0
-    return f"{1e3 * fastest(results):,.{decimals}f} ({1e3 * median:,.{decimals}f})"
+    decimals = 2 if median(results) < 0.1 else 0
+    return f"{1e3 * fastest(results):,.{decimals}f} ({1e3 * median(results):,.{decimals}f})"
+
+
+def speed_up(ours: list[Result], peers: list[list[Result]]) -> str:
+    """Over the best peer: by the fastest steps, and in brackets by the medians."""
+    ratios = [min(map(time, peers)) / time(ours) for time in (fastest, median)]
+    return f"{ratios[0]:.2f} ({ratios[1]:.2f})"

@@ -5,6 +5,7 @@
 #include "ringtrain/cli/shared_flags.h"
 #include "ringtrain/cluster/slurm/job_command.h"
 #include "ringtrain/cluster/slurm/job_memory.h"
+#include "ringtrain/cluster/slurm/numa_advice.h"
 #include "ringtrain/core/quoting.h"
 #include "ringtrain/io/hub.h"
 #include "ringtrain/train/training_run.h"
@@ -219,6 +220,10 @@ JobRequest JobFlags::training_job(const Arguments& train_arguments, Log log) con
   job.output_dir = array ? output_dir_in(command) : training.output_dir;
   if (job.name.empty()) job.name = training.model;
   check_memory(job, training, outline, log);
+  if (!asks_for_gpus(job)) {
+    const std::string advice = numa_advice(BatchScript(job).options(), job.ranks_per_node);
+    if (!advice.empty()) log.warn(advice);
+  }
   return job;
 }
 

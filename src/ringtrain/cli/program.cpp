@@ -9,6 +9,7 @@
 #include <iostream>
 #include <map>
 
+#include "ringtrain/backends/cpu/openmp.h"
 #include "ringtrain/cli/commands.h"
 #include "ringtrain/comm/world.h"
 #include "ringtrain/core/log.h"
@@ -141,6 +142,7 @@ int run_on_every_rank(const std::function<void()>& parse, const double& stall_ti
 
 int run_program(int argc, const char* const* argv) {
   reserve_standard_streams();
+  cpu::unbind_main_thread();
   try {
     Registration::run_all();
     const int code = run_or_show_help(with_implied_command(argv[0], {argv + 1, argv + argc}));

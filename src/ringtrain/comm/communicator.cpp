@@ -68,7 +68,7 @@ class Communicator::State {
     terms.sequence = finished + std::ssize(queue);
     terms.digest = digest_of(label, results == nullptr ? offsets : offsets.first(0));
     memory.choose_algorithm(
-        queue.emplace_back(Collective{{terms, label}, values, offsets, results}));
+        queue.emplace_back(Collective{{terms, label}, values, offsets, results, &threads}));
     if (observer != nullptr) observer->started(label, values.bytes());
     advance();
     return terms.sequence;
@@ -137,6 +137,7 @@ class Communicator::State {
   Topology topology;
   NodeMemory memory;
   Watchdog watchdog;
+  HostThreads threads;
   std::vector<Channel> channels;
   /// The unfinished collectives, oldest first. The queue is short, and a deque would allocate in
   /// steady state.
@@ -309,6 +310,7 @@ std::unique_ptr<Communicator> Communicator::split(int group) {
   if (!transport) return nullptr;
   auto part = std::make_unique<Communicator>(std::move(transport));
   part->set_stall_timeout(stall_timeout());
+  part->use_threads(state_->threads);
   part->state_->watchdog.share_advice_of(state_->watchdog);
   part->on_abort([&whole = *state_->transport](const std::string& message) {
     if (whole.abort_observer) whole.abort_observer(message);
@@ -316,6 +318,8 @@ std::unique_ptr<Communicator> Communicator::split(int group) {
   part->finish_when_dropped();
   return part;
 }
+
+void Communicator::use_threads(const HostThreads& threads) { state_->threads = threads; }
 
 void Communicator::set_observer(CollectiveObserver* observer) { state_->observer = observer; }
 

@@ -19,6 +19,7 @@ namespace ringtrain {
 class Dispatcher;
 using Carrier = Dispatcher;  ///< An older name, kept for existing programs
 struct GpuLink;
+struct HostThreads;
 class Transport;
 class Watchdog;
 
@@ -173,6 +174,8 @@ class Communicator {
   /// one SharedError, which names the rank and host unless all ranks failed alike.
   void together(std::string_view label, const std::function<void()>& work);
 
+  /// Call it only while no collective is in flight. Later groups from split() inherit the threads.
+  void use_threads(const HostThreads& threads);
   /// Pass null to remove the observer. Set one only while no collective is in flight.
   void set_observer(CollectiveObserver* observer);
 

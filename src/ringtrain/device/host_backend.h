@@ -14,7 +14,7 @@ class HostBackend : public Backend {
   Tensor allocate(DType dtype, Shape shape) final;
   Tensor allocate_pinned(DType dtype, Shape shape) final { return allocate(dtype, shape); }
   std::unique_ptr<Event> make_event() final;
-  void copy(const Tensor& from, const Tensor& to, Stream stream) final;
+  void copy(const Tensor& from, const Tensor& to, Stream stream) override;
 
   /// What the allocator has taken from the system.
   size_t held_bytes() const { return allocator_.held_bytes(); }

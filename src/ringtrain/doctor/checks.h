@@ -16,6 +16,8 @@ std::vector<std::string> on_this_node(const Communicator& communicator,
 // job.cpp
 Findings check_launcher(const Communicator& communicator);
 Findings check_cores(Communicator& communicator);
+/// For ranks that compute on the CPU.
+Findings check_numa(Communicator& communicator);
 
 // software.cpp
 Findings check_modules();

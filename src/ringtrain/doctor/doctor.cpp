@@ -77,6 +77,7 @@ void run_doctor(const DoctorSettings& settings, Communicator& communicator, Doct
                          !goes_through_host(allreduce);
   const bool connected = report.add("network", check_network(node_count(communicator), uses_nccl));
   if (!backend) return;
+  if (backend->info().host_memory) report.add("numa", check_numa(communicator));
 
   const bool computes = report.add("ops", check_ops(*backend, settings.device));
   if (!computes || !connected || communicator.size() == 1) return;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <set>
 
@@ -82,6 +83,16 @@ CoreMask CoreMask::parse(std::string_view text) {
 CoreMask own_cores() { return cores_of(0); }
 
 CoreMask parent_cores() { return cores_of(getppid()); }
+
+int numa_domains_of(const CoreMask& mask) {
+  int domains = 0;
+  std::error_code hidden;
+  for (const auto& entry : std::filesystem::directory_iterator("/sys/devices/system/node", hidden)) {
+    const auto has = [&](int core) { return exists(entry.path() / concat("cpu", core), hidden); };
+    domains += std::ranges::any_of(mask.cores, has) ? 1 : 0;
+  }
+  return domains;
+}
 
 int share_of_cores(const CoreMask& own, std::span<const CoreMask> on_node) {
   double share = 0;

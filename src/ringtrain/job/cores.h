@@ -24,6 +24,9 @@ CoreMask own_cores();
 /// The cores in the mask of the process that started this one, such as mpirun.
 CoreMask parent_cores();
 
+/// How many NUMA domains the cores lie in. It is 0 where the system hides its topology.
+int numa_domains_of(const CoreMask& mask);
+
 /// How many cores `own` gets when each core is shared equally among the masks that contain it. The
 /// result is at least one. `on_node` has the masks of all ranks on this node, including `own`.
 int share_of_cores(const CoreMask& own, std::span<const CoreMask> on_node);

@@ -102,6 +102,8 @@ void LanguageModel::declare_head() {
 
 Loss LanguageModel::forward(Tape& tape, const Batch& batch) {
   const auto& text = std::get<TextBatch>(batch);
+  // A CPU's GEMMs are so slow that running the norms and SwiGLU twice hardly lengthens a step.
+  if (tape.backend().info().host_memory) tape.use_recipes();
   return linear_cross_entropy(tape, hidden_states(tape, {text.targets}), *head_, text.labels);
 }
 

@@ -69,6 +69,10 @@ struct TextRows {
 
 }  // namespace
 
+int64_t decoding_rows(const Backend& backend, int64_t hypotheses) {
+  return backend.info().host_memory ? hypotheses : round_up(hypotheses, row_multiple);
+}
+
 BatchLoader::BatchLoader(Backend& backend, DType compute, uint64_t seed)
     : backend_(backend),
       compute_(compute),

@@ -10,6 +10,9 @@ namespace ringtrain {
 /// Libraries keep a plan for each shape; rounding keeps the shapes few, and suits vector units.
 constexpr int64_t row_multiple = 16;
 
+/// The rows of a step of decoding with this many hypotheses. A CPU would pay for any padding.
+int64_t decoding_rows(const Backend& backend, int64_t hypotheses);
+
 struct ImageBatch {
   Tensor images;    ///< [images, height, width, channels] in the compute type
   Tensor labels;    ///< int32 [images] for classes, and otherwise absent

@@ -4,7 +4,6 @@
 #include <bit>
 #include <numeric>
 
-#include "ringtrain/core/integers.h"
 
 namespace ringtrain {
 
@@ -22,7 +21,7 @@ PackedText CausalCache::advance(std::span<const int32_t> parents, std::span<cons
   // Without prompts, every hypothesis starts from nothing.
   if (offsets_.size() < 2) offsets_.assign(std::ranges::max(parents) + 2, 0);
   std::vector<int32_t> ids(tokens.begin(), tokens.end());
-  ids.resize(round_up(std::ssize(ids), row_multiple));
+  ids.resize(decoding_rows(backend_, std::ssize(ids)));
   std::vector<int32_t> positions;
   std::vector<int32_t> order;
   std::vector<int32_t> offsets{0};

@@ -4,7 +4,6 @@
 #include <numeric>
 #include <utility>
 
-#include "ringtrain/core/integers.h"
 #include "ringtrain/device/ops/op.h"
 
 namespace ringtrain {
@@ -38,7 +37,7 @@ KeyValueCache::KeyValueCache(Backend& backend, size_t layers, std::vector<Tensor
 PackedText KeyValueCache::advance(std::span<const int32_t> parents,
                                   std::span<const int32_t> tokens) {
   std::vector<int32_t> ids(tokens.begin(), tokens.end());
-  ids.resize(round_up(std::ssize(ids), row_multiple), padding_token);
+  ids.resize(decoding_rows(backend_, std::ssize(ids)), padding_token);
   const std::vector<int32_t> positions(ids.size(), length_);
   std::vector<int32_t> order;
   auto fresh_row = static_cast<int32_t>(own_[0].rows());

@@ -98,6 +98,17 @@ void Tape::record(const Variable& output, std::initializer_list<Gradient> inputs
   });
 }
 
+void Tape::offer_recipe(const Tensor& output, Recipe recipe) {
+  if (!uses_recipes_) return;
+  offered_ = output;
+  recipe_ = std::move(recipe);
+}
+
+Tape::Recipe Tape::recipe_for(const Tensor& value) const {
+  const bool matches = value.raw() == offered_.raw() && value.shape() == offered_.shape();
+  return matches ? recipe_ : Recipe();
+}
+
 std::vector<Variable> Tape::block(const std::function<std::vector<Variable>(Tape&)>& body) {
   if (observer_ == nullptr || block_ != outside_blocks) return run_or_keep(body);
   block_ = blocks_begun_++;
@@ -143,6 +154,7 @@ int64_t Tape::blocks_to_recompute() const {
 }
 
 void Tape::backward(const std::function<void()>& after_op) {
+  offer_recipe({}, {});
   while (!entries_.empty()) {
     {
       const Entry entry = std::move(entries_.back());

@@ -61,6 +61,8 @@ struct Variable {
 /// Records each op's backward step while the forward pass runs, and then runs them in reverse.
 class Tape {
  public:
+  using Recipe = std::function<Tensor(Backend&)>;
+
   /// Training, with gradients scaled by `loss_scale`; or, if that is zero, evaluation.
   Tape(Backend& backend, DType compute, float loss_scale)
       : backend_(backend), compute_(compute), loss_scale_(loss_scale) {}
@@ -95,6 +97,13 @@ class Tape {
   void recompute_blocks() { recomputes_ = training(); }
   bool recomputes_blocks() const { return recomputes_; }
   int64_t blocks_to_recompute() const;
+  /// From now on, a linear layer does not save an input that has a recipe, but computes it again in
+  /// the backward pass. That gives the same bits with less memory, for one more pass over it.
+  void use_recipes() { uses_recipes_ = training() && !recomputes_; }
+  /// For an op that can compute its output again from the tensors that its backward step keeps.
+  void offer_recipe(const Tensor& output, Recipe recipe);
+  /// Empty unless `value` is the output that was offered last.
+  Recipe recipe_for(const Tensor& value) const;
   /// Null for none.
   void set_observer(BlockObserver* observer) { observer_ = observer; }
 
@@ -116,6 +125,9 @@ class Tape {
   DType compute_;
   float loss_scale_;
   bool recomputes_ = false;
+  bool uses_recipes_ = false;
+  Tensor offered_;  ///< While this shares it, no op overwrites it.
+  Recipe recipe_;
   uint32_t dropout_sites_ = 0;
   std::vector<Entry> entries_;
   BlockObserver* observer_ = nullptr;

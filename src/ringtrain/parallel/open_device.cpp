@@ -3,7 +3,9 @@
 #include <set>
 
 #include "ringtrain/backends/cpu/cpu_backend.h"
+#include "ringtrain/backends/cpu/openmp.h"
 #include "ringtrain/comm/gpu_link.h"
+#include "ringtrain/comm/host_threads.h"
 #include "ringtrain/comm/texts.h"
 #include "ringtrain/job/cores.h"
 #include "ringtrain/job/modules.h"
@@ -37,6 +39,7 @@ OpenDevice open_device(const DeviceSettings& settings, Communicator& communicato
 OpenDevice open_unchecked_device(const DeviceSettings& settings, Communicator& communicator,
                                  Log& log) {
   for (const std::string& warning : module_warnings()) log.warn(warning);
+  cpu::unbind_main_thread();
   const auto masks = allgather_on_host(communicator, own_cores().text(), "dividing the cores");
   // The communicator's timeout must expire first, because its message names the rank that is late.
   BackendOptions options{.allow_tf32 = settings.allow_tf32,
@@ -64,7 +67,11 @@ OpenDevice open_unchecked_device(const DeviceSettings& settings, Communicator& c
 
   const DeviceInfo& info = choice.backend->info();
   refuse_disagreement(communicator, {{"device", info.kind}});
-  if (!info.host_memory) check_one_gpu_each(info, communicator);
+  if (info.host_memory) {
+    communicator.use_threads({options.threads, std::bind_front(cpu::run_on_threads, options.threads)});
+  } else {
+    check_one_gpu_each(info, communicator);
+  }
 
   const std::string description =
       concat(info.name, ", ", info.host_memory ? counted(options.threads, "thread") : info.uuid);

@@ -52,7 +52,8 @@ Kernels collect_kernels() {
 CpuBackend::CpuBackend(const BackendOptions& options, CpuGemms gemms)
     : HostBackend(options),
       kernels_(collect_kernels()),
-      resources_{.memory = *this, .threads = options.threads, .vectors = choose_vector_level()},
+      scratch_(options.cache_memory),
+      resources_{*this, options.threads, choose_vector_level(), scratch_},
       primitives_(resources_),
       native_bf16_(choose_native_bf16(primitives_.bf16_support())),
       own_gemms_(gemms == CpuGemms::fastest && choose_own_gemms(resources_.vectors)),

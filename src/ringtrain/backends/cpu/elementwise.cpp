@@ -1,9 +1,33 @@
+#include <cstring>
+
 #include "ringtrain/backends/cpu/activations.h"
 #include "ringtrain/backends/cpu/floats.h"
 #include "ringtrain/backends/cpu/kernels.h"
+#include "ringtrain/core/error.h"
+#include "ringtrain/core/integers.h"
 
 namespace ringtrain::cpu {
 namespace {
+
+/// Calls visit(offset, count) on each thread's share of a tensor's bytes.
+template <class Visit>
+void share_bytes(const Resources& resources, const Tensor& tensor, const Visit& visit) {
+  constexpr int64_t line = 64;
+  const auto bytes = static_cast<int64_t>(tensor.bytes());
+  if (bytes == 0) return;
+  // Moving a cache line takes about as long as four elements of another loop.
+  Team(resources, {divide_up(bytes, line), 4}).run_plain([&](const Part& part) {
+    visit(part.begin * line, std::min(part.end * line, bytes) - part.begin * line);
+  });
+}
+
+// This is the first touch of the weights and the optimizer's state. So each part of them lands in
+// the NUMA domain of the thread that has the same share of the update.
+void fill_zero(CpuBackend& cpu, const FillZero& op) {
+  share_bytes(cpu.resources(), op.output, [&](int64_t offset, int64_t count) {
+    std::memset(static_cast<std::byte*>(op.output.raw()) + offset, 0, count);
+  });
+}
 
 template <class From, class To>
 void convert_elements(const From* from, float scale, bool add, int64_t count, To* to) {
@@ -117,8 +141,16 @@ void copy_columns(CpuBackend& cpu, const CopyColumns& op) {
 
 }  // namespace
 
+void CpuBackend::copy(const Tensor& from, const Tensor& to, Stream /*stream*/) {
+  require(from.bytes() == to.bytes(), "cannot copy ", from.bytes(), " bytes into ", to.bytes());
+  share_bytes(resources_, to, [&](int64_t offset, int64_t count) {
+    std::memcpy(static_cast<std::byte*>(to.raw()) + offset,
+                static_cast<const std::byte*>(from.raw()) + offset, count);
+  });
+}
+
 void add_elementwise_kernels(Kernels& kernels) {
-  kernels.add(convert, binary<Add, std::plus<>>, binary<Multiply, std::multiplies<>>, activate,
+  kernels.add(fill_zero, convert, binary<Add, std::plus<>>, binary<Multiply, std::multiplies<>>, activate,
               activate_backward, copy_columns);
 }
 

@@ -31,6 +31,11 @@ struct Block {
   Range columns;
 };
 
+/// The size that cuts `size` into the fewest pieces of at most `limit`, and makes them about equal.
+int64_t even_step(int64_t size, int64_t limit, int64_t unit) {
+  return round_up(divide_up(size, divide_up(size, limit)), unit);
+}
+
 int64_t depth_of(const Gemm& gemm) {
   return gemm.transpose_left ? gemm.left.rows() : gemm.left.columns();
 }
@@ -56,7 +61,8 @@ class Worker {
         rows_(rows),
         columns_(columns),
         depth_{0, depth_of(gemm)},
-        depth_step_(round_up(divide_up(depth_.end, divide_up(depth_.end, Tiling::depth)), 16)),
+        depth_step_(even_step(depth_.size(), Tiling::depth, 16)),
+        column_step_(even_step(columns.size(), Tiling::block_columns, tiling_.columns)),
         group_(scratch),
         next_group_(group_ + group_size),
         block_(next_group_ + group_size),
@@ -66,7 +72,7 @@ class Worker {
   void run() {
     const Range first_rows = rows_.from(rows_.begin, Tiling::group_rows);
     Block block{depth_.from(0, depth_step_),
-                columns_.from(columns_.begin, Tiling::block_columns)};
+                columns_.from(columns_.begin, column_step_)};
     start_block(block, 1);
     start_group(first_rows, block, 1);
     while (block.columns.size() > 0) {
@@ -103,7 +109,7 @@ class Worker {
     if (block.depth.end < depth_.end) {
       return {depth_.from(block.depth.end, depth_step_), block.columns};
     }
-    return {depth_.from(0, depth_step_), columns_.from(block.columns.end, Tiling::block_columns)};
+    return {depth_.from(0, depth_step_), columns_.from(block.columns.end, column_step_)};
   }
 
   int64_t strips_in(Range rows) const { return divide_up(rows.size(), tiling_.rows); }
@@ -202,6 +208,7 @@ class Worker {
   Range columns_;
   Range depth_;
   int64_t depth_step_;
+  int64_t column_step_;
 
   // Scratch
   float *group_, *next_group_, *block_, *next_block_, *waiting_sums_;

@@ -35,6 +35,7 @@ class CpuBackend final : public HostBackend {
   const DeviceInfo& info() const override { return info_; }
   std::string check_precision(DType compute) const override;
 
+  void copy(const Tensor& from, const Tensor& to, Stream stream) override;
   bool supports(const Op& op) override { return kernels_.has(*this, op); }
 
   const Resources& resources() const { return resources_; }
@@ -57,6 +58,7 @@ class CpuBackend final : public HostBackend {
   void execute(const Op& op) override;
 
   Kernels kernels_;
+  ThreadScratch scratch_;
   Resources resources_;
   Primitives primitives_;
   bool native_bf16_;

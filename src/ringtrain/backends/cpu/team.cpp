@@ -20,26 +20,28 @@ int threads_for(const Loop& loop, int threads) {
 }  // namespace
 
 Team::Team(const Resources& resources, const Loop& loop)
-    : vectors_(resources.vectors),
-      threads_(resources.threads),
-      size_(threads_for(loop, threads_)),
+    : resources_(resources),
+      size_(threads_for(loop, resources.threads)),
       items_(loop.items),
-      scratch_(resources.memory.allocate(DType::fp32,
-                                         {size_, round_up(loop.scratch, floats_per_cache_line)})) {}
+      scratch_(loop.scratch > 0 ? resources.scratch.take(size_, loop.scratch) : nullptr) {}
 
 Part Team::part(int index) const {
   return {.index = index,
           .begin = items_ * index / size_,
           .end = items_ * (index + 1) / size_,
-          .scratch = scratch_.data<float>() + index * scratch_.columns()};
+          .scratch = scratch_ ? static_cast<float*>((*scratch_)[index].get()) : nullptr};
 }
 
 const float* Team::add_up(int64_t count) const {
   float* total = part(0).scratch;
-  for (int index = 1; index < size_; ++index) {
-    const float* partial = part(index).scratch;
-    for (int64_t at = 0; at < count; ++at) total[at] += partial[at];
-  }
+  const Loop lines{divide_up(count, floats_per_cache_line), (size_ - 1) * floats_per_cache_line};
+  Team(resources_, lines).run([&](const Part& share) {
+    const int64_t end = std::min(share.end * floats_per_cache_line, count);
+    for (int index = 1; index < size_; ++index) {
+      const float* partial = part(index).scratch;
+      for (int64_t at = share.begin * floats_per_cache_line; at < end; ++at) total[at] += partial[at];
+    }
+  });
   return total;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "ringtrain/backends/cpu/openmp.h"
 #include "ringtrain/backends/cpu/processor.h"
+#include "ringtrain/backends/cpu/thread_scratch.h"
 #include "ringtrain/device/backend.h"
 #include "ringtrain/device/ops/op.h"
 
@@ -13,6 +15,7 @@ struct Resources {
   Backend& memory;
   int threads;
   VectorLevel vectors;
+  ThreadScratch& scratch;
 };
 
 struct Loop {
@@ -41,7 +44,7 @@ class Team {
   template <class Kernel>
   void run(const Kernel& kernel) const {
     run_plain([&](const Part& share) {
-      run_vectorised(vectors_, [&, share](auto /*lanes*/) { kernel(share); });
+      run_vectorised(resources_.vectors, [&, share](auto /*lanes*/) { kernel(share); });
     });
   }
 
@@ -53,9 +56,7 @@ class Team {
       kernel(part(index));
     };
     if (size_ == 1) return run_part(0);
-    // OpenMP ends the threads that a smaller region leaves out, so always ask for all of them.
-#pragma omp parallel for num_threads(threads_) schedule(static, 1)
-    for (int index = 0; index < size_; ++index) run_part(index);
+    run_on_threads(resources_.threads, size_, std::cref(run_part));
   }
 
   /// Adds every share's first `count` floats of scratch into the first share's, and returns those.
@@ -64,11 +65,10 @@ class Team {
  private:
   Part part(int index) const;
 
-  VectorLevel vectors_;
-  int threads_;
+  const Resources& resources_;
   int size_;
   int64_t items_;
-  Tensor scratch_;
+  std::shared_ptr<const ThreadScratch::Buffers> scratch_;
 };
 
 /// Writes or adds fp32 values to a whole destination, which may be absent.

@@ -47,9 +47,7 @@ std::vector<Gpus> requested_gpus(const Arguments& options) {
 bool cpus_are_chosen(const Arguments& options) {
   const std::vector<SbatchOption> choices{{"--cpus-per-task", "-c"},
                                           {"--cpus-per-gpu", "", "SBATCH_CPUS_PER_GPU"}};
-  // With --exclusive=user, a job gets only the CPUs that it asks for.
-  const auto exclusive = SbatchOption{"--exclusive", "", "SBATCH_EXCLUSIVE"}.in(options);
-  return (exclusive && exclusive != "user" && exclusive != "mcs") ||
+  return asks_for_whole_nodes(options) ||
          std::ranges::any_of(choices,
                              [&](const SbatchOption& one) { return one.in(options).has_value(); });
 }

@@ -15,13 +15,8 @@ double slurm_bytes(const std::optional<std::string>& size) {
 
 /// Zero if sinfo does not know.
 double largest_node(const Arguments& options) {
-  const Arguments names = requested_partitions(options);
   double largest = 0;
-  for (const std::string& line :
-       ask_slurm({"sinfo", "--all", "--noheader", "--exact", "--format=%P|%m"}, options)) {
-    const Arguments columns = split(line, '|');
-    const std::string name = columns[0].substr(0, columns[0].find('*'));
-    if (names.empty() ? name == columns[0] : std::ranges::count(names, name) == 0) continue;
+  for (const Arguments& columns : describe_nodes({"%m"}, options)) {
     // A node whose RealMemory is not configured has 1.
     if (columns.back() != "1") largest = std::max(largest, slurm_bytes(columns.back()));
   }

@@ -14,11 +14,17 @@ struct SbatchOption {
   std::optional<std::string> in(const Arguments& options) const;
 };
 
+/// Whether a job with these options asks for all CPUs of its nodes.
+bool asks_for_whole_nodes(const Arguments& options);
+
 /// The partitions that the job names; none for the default.
 Arguments requested_partitions(const Arguments& options);
 
 /// Runs a command of Slurm for the cluster that a job with these options goes to. Returns the lines
 /// that it prints, or none if it is missing or fails.
 Arguments ask_slurm(Arguments command, const Arguments& options);
+
+/// The values of these fields of sinfo, such as "%m", for each kind of node in the job's partitions.
+std::vector<Arguments> describe_nodes(const Arguments& fields, const Arguments& options);
 
 }  // namespace ringtrain

@@ -5,6 +5,7 @@
 #include "ringtrain/comm/algorithms/signature.h"
 #include "ringtrain/comm/algorithms/sum.h"
 #include "ringtrain/comm/buffer.h"
+#include "ringtrain/comm/host_threads.h"
 
 namespace ringtrain {
 
@@ -17,6 +18,7 @@ struct Collective {
   std::span<const int64_t> offsets;
   /// Where an all-to-all puts what it receives. Every other collective works in place.
   const Blocks* results = nullptr;
+  const HostThreads* threads = nullptr;  ///< Null for the calling thread alone
   /// Each local rank's copy of the values, if they are in a shared buffer.
   Strided copies;
   /// Whether the values pass through the node's Staging.

@@ -60,6 +60,14 @@ bool NodeStage::distribute() {
   return true;
 }
 
+template <class Visit>
+void NodeStage::for_each_share(const Visit& visit) const {
+  const HostThreads* threads = collective_->threads;
+  for (const auto& [offset, bytes] : parts_) {
+    threads != nullptr ? threads->divide(offset, bytes, visit) : visit(offset, bytes);
+  }
+}
+
 bool NodeStage::all_have_arrived() {
   for (; arrived_ < slots_.size(); ++arrived_) {
     const MailboxSlot& slot = slots_[arrived_];
@@ -78,16 +86,16 @@ void NodeStage::sum_parts() const {
   const bool is_final =
       !uses_mailbox() && topology_.nodes == 1 && terms().operation != Operation::reduce_scatter;
   const Strided sums = is_final ? copies : Strided{values()};
-  for (const auto& [offset, bytes] : parts_) {
+  for_each_share([&](int64_t offset, int64_t bytes) {
     sum_arrays(copies.from(offset), sums.from(offset), bytes, terms().dtype, terms().reduction);
-  }
+  });
 }
 
 void NodeStage::distribute_parts() const {
   if (terms().operation == Operation::reduce_scatter) return;
   if (terms().operation != Operation::allgather && topology_.nodes == 1) return;
   const Strided copies = uses_mailbox() ? Strided{own_slot().values.data()} : collective_->copies;
-  for (const auto& [offset, bytes] : parts_) {
+  for_each_share([&](int64_t offset, int64_t bytes) {
     // Copy in segments, so that the source stays in cache for all of the copies.
     for (int64_t at = offset; at < offset + bytes; at += segment_bytes) {
       for (int index = 0; index < copies.count; ++index) {
@@ -96,7 +104,7 @@ void NodeStage::distribute_parts() const {
                     copies[index] + at);
       }
     }
-  }
+  });
 }
 
 }  // namespace ringtrain

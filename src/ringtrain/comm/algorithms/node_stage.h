@@ -30,6 +30,9 @@ class NodeStage {
 
  private:
   bool all_have_arrived();
+  /// Calls visit(offset, bytes) on each thread's share of each part.
+  template <class Visit>
+  void for_each_share(const Visit& visit) const;
   void sum_parts() const;
   void distribute_parts() const;
 

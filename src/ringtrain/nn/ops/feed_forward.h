@@ -25,6 +25,7 @@ template <class = void>
 Variable swiglu(Tape& tape, const Variable& input) {
   ops::SwiGlu op{.input = input.value};
   Variable output = detail::run_forward(tape, op, input.value.dtype(), detail::output_shape_of(op));
+  detail::offer_to_run_again(tape, op, output.value);
   tape.record(output, {input.gradient}, {},
               [op, to = input.gradient](Backend& backend, const Tensor& given) {
                 backend.run(ops::SwiGluBackward{op, given, to.destination(backend)});

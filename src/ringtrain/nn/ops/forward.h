@@ -19,6 +19,17 @@ Variable run_forward(Tape& tape, Operands& op, DType dtype, const Shape& shape) 
   return output;
 }
 
+/// See Tape::offer_recipe(). The op has let go of its output.
+template <class Operands>
+void offer_to_run_again(Tape& tape, const Operands& op, const Tensor& output) {
+  tape.offer_recipe(output, [op, dtype = output.dtype(), shape = output.shape()](Backend& backend) {
+    Operands again = op;
+    again.output = backend.allocate(dtype, shape);
+    backend.run(again);
+    return again.output;
+  });
+}
+
 /// For an op whose output's shape follows from its inputs, but only if those are valid.
 template <class Operands>
 Shape output_shape_of(const Operands& op) {

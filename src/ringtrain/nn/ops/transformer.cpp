@@ -45,6 +45,10 @@ NormedSum join_and_normalize(Tape& tape, const Variable& residual, const Variabl
                        .centered = bias != nullptr};
   result.normed = detail::run_forward(tape, op, tape.compute_type(), shape);
   op.residual = op.branch = {};
+  ops::ResidualNorm of_sum = op;
+  of_sum.residual = op.sum;
+  of_sum.branch_bias = {};
+  detail::offer_to_run_again(tape, of_sum, result.normed.value);
 
   // The op writes the sum's gradient even if the stream starts from a constant.
   const Gradient sum = result.sum.gradient.is_wanted() ? result.sum.gradient : Gradient(op.sum);
