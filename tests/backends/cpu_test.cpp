@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -5,6 +6,7 @@
 #include "conformance/stage.h"
 #include "ringtrain/backends/cpu/cpu_backend.h"
 #include "ringtrain/backends/cpu/exponential.h"
+#include "ringtrain/backends/cpu/thread_scratch.h"
 #include "ringtrain/device/host_backend.h"
 #include "support/expect.h"
 #include "support/scratch.h"
@@ -92,6 +94,29 @@ TEST(CpuBackend, LeavesTheCallersDenormalsAlone) {
   backend->convert(values, 2, {values});
   const volatile float tiny = std::numeric_limits<float>::min();
   EXPECT_EQ(std::fpclassify(tiny / 2), FP_SUBNORMAL);
+}
+
+TEST(CpuBackend, ThreadsClearAndCopyEveryByteAndNoMore) {
+  constexpr int64_t size = 1'000'003;
+  const auto backend = make_cpu_backend({.threads = 3});
+  std::vector<uint8_t> from(size);
+  for (int64_t at = 0; at < size; ++at) from[at] = static_cast<uint8_t>(at % 251);
+  std::vector<uint8_t> to(size + 2, 7);
+  const Tensor inside = Tensor::borrow(&to[1], DType::uint8, {size});
+  backend->copy(Tensor::borrow(from.data(), DType::uint8, {size}), inside, Stream::compute);
+  EXPECT_TRUE(std::equal(from.begin(), from.end(), to.begin() + 1));
+  backend->fill_zero(inside);
+  EXPECT_EQ(std::ranges::count(to, 0), size);
+  EXPECT_EQ(to.front() + to.back(), 14);
+}
+
+TEST(ThreadScratch, AThreadGetsItsOwnBufferAgainUnlessThatIsInUse) {
+  cpu::ThreadScratch scratch(/*caching=*/true);
+  const void* second = scratch.take(2, 1000)->at(1).get();
+  const auto held = scratch.take(3, 10);
+  EXPECT_EQ(held->at(1).get(), second);
+  EXPECT_NE(held->at(2).get(), second);
+  EXPECT_NE(scratch.take(2, 10)->at(1).get(), second);
 }
 
 // More row counts than the cache has room for.

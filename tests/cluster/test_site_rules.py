@@ -46,6 +46,18 @@ def test_a_job_that_fits_one_of_its_partitions_or_its_least_time_runs(built, rec
         assert "warning" not in built.run(f"ringtrain submit --wait {flags} -- true").stderr
 
 
+def test_ranks_across_sockets_are_advised_to_split(built, reconfigure):
+    def warnings(flags):
+        return built.run(f"ringtrain submit --dry_run {flags} {TRAIN}").stderr
+
+    assert "NUMA" not in warnings("--cpus_per_task=16")
+    reconfigure("CPUs=16", "CPUs=16 Sockets=2 CoresPerSocket=4 ThreadsPerCore=2")
+    assert "--ranks_per_node=2 --cpus_per_task=8" in warnings("--cpus_per_task=16")
+    assert "--ranks_per_node=2 --cpus_per_task=6" in warnings("--cpus_per_task=12")
+    for flags in "", "--ranks_per_node=2 --cpus_per_task=8", "--worker_gpu=1 --cpus_per_task=16":
+        assert "NUMA" not in warnings(flags)
+
+
 def test_a_qos_gives_a_warning_where_it_may_add_or_lift_a_limit(built, reconfigure):
     """The test cluster has no accounting database, so sacctmgr is a stand-in."""
     reconfigure("YES", "YES MaxTime=120")

@@ -1,9 +1,11 @@
 #include <mutex>
 #include <set>
+#include <thread>
 
 #include "comm/checked_sums.h"
 #include "ringtrain/bench/known_sum.h"
 #include "ringtrain/comm/algorithms/schedule.h"
+#include "ringtrain/comm/host_threads.h"
 #include "ringtrain/comm/transport/thread_transport.h"
 #include "ringtrain/core/random.h"
 #include "support/expect.h"
@@ -63,6 +65,31 @@ TEST_P(OnNodes, TwoHalvesMakeAnAllreduce) {
       communicator.wait(communicator.start_reduce_scatter(values, automatic, "the first half"));
       communicator.wait(communicator.start_allgather(values, "the second half"));
       EXPECT_EQ(known.count_wrong(values), 0);
+    }
+  });
+}
+
+TEST_P(OnNodes, ARanksThreadsShareItsPart) {
+  run_on_threads(SimulatedCluster{GetParam()}, [](Communicator& communicator) {
+    int runs = 0;
+    communicator.use_threads({3, [&](int shares, const std::function<void(int)>& work) {
+                                ++runs;
+                                std::vector<std::jthread> threads(shares);
+                                for (int at = 0; at < shares; ++at)
+                                  threads[at] = std::jthread(work, at);
+                              }});
+    const Tensor values =
+        communicator.allocate_shared(DType::fp32, 200'003, Copies::per_rank, "a buffer").values;
+    const KnownSum known(DType::fp32, communicator.rank(), communicator.size(), 0);
+    known.fill(values);
+    communicator.allreduce(values, "the whole");
+    EXPECT_EQ(known.count_wrong(values), 0);
+    known.fill(values);
+    communicator.wait(communicator.start_reduce_scatter(values, automatic, "the first half"));
+    communicator.wait(communicator.start_allgather(values, "the second half"));
+    EXPECT_EQ(known.count_wrong(values), 0);
+    if (communicator.local_rank() == 0) {
+      EXPECT_GT(runs, 0);
     }
   });
 }

@@ -148,6 +148,16 @@ void compare_attentions(Backend& backend, DType compute, bool backward) {
       compare_attention(backend, compute, size, options, backward);
     }
   }
+  // As in a step of decoding.
+  for (const Size& size : {Size{.queries = {1, 1, 1},
+                                .keys = {5, 1, 130},
+                                .heads = 6,
+                                .depth = 19,
+                                .padding_rows = 2,
+                                .group = 3},
+                           Size{.queries = {1, 1}, .heads = 2, .depth = 32, .stacked = true}}) {
+    compare_attention(backend, compute, size, {.saves = false}, backward);
+  }
 }
 
 void check_attention(Backend& backend, DType compute) {

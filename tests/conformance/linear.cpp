@@ -23,6 +23,8 @@ void compare_linears(Backend& backend, const char* name, DType compute,
   for_each_layer<Size>(
       {{0, 5, 3}, {1, 1, 1}, {1, 17, 7}, {7, 1, 13}, {13, 31, 1}, {37, 19, 67}, {16, 64, 32}},
       {{3, 1031, 70},
+       {4, 1543, 9},
+       {67, 1024, 5},
        {5, 33, 1031},
        {1031, 9, 35},
        {80, 128, 272},

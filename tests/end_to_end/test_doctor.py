@@ -1,6 +1,7 @@
 """`ringtrain doctor` on one machine's CPUs."""
 
 import os
+import re
 
 import pytest
 
@@ -61,6 +62,31 @@ def test_cores_that_mpirun_leaves_idle_are_a_warning(tmp_path):
     bound = run("taskset", "-c", one, RINGTRAIN, "doctor", "--json", CPU, ranks=1, cwd=tmp_path)
     has_one_core = " 1 core " in alone["message"]
     assert bool(Report(bound).of("cores", "warning")) != has_one_core
+
+
+@pytest.mark.parametrize("variable", [{"OMP_PROC_BIND": "true"}, {"OMP_PLACES": "cores"}])
+def test_openmps_binding_costs_no_cores(tmp_path, variable):
+    free = {"OMP_NUM_THREADS": None}
+    expected = doctor(tmp_path, CPU, env=free).find("cores", "ok")
+    assert doctor(tmp_path, CPU, env=free | variable).find("cores", "ok") == expected
+
+
+def test_a_rank_across_numa_domains_is_told_to_split(tmp_path):
+    """The domains are emulated: in a mount namespace, sysfs gives each CPU one of its own."""
+    cpus = sorted(os.sched_getaffinity(0))
+    for cpu in cpus:
+        (tmp_path / f"nodes/node{cpu}/cpu{cpu}").mkdir(parents=True)
+    mount = 'mount --bind nodes /sys/devices/system/node && exec "$@"'
+
+    def report(*binding):
+        emulated = ["--map-root-user", "--mount", "sh", "-c", mount, "-", *binding]
+        return Report(run("unshare", *emulated, RINGTRAIN, "doctor", "--json", CPU, cwd=tmp_path))
+
+    report("taskset", "-c", cpus[0]).find("numa", "ok", "one NUMA domain")
+    whole = report()
+    cores = int(re.search(r"on (\d+) core", whole.find("cores", "ok")["message"])[1])
+    if cores > 1:
+        whole.find("numa", "warning", f"in {cores} NUMA domains", f"--ntasks-per-node={cores} ")
 
 
 def test_another_mpis_mpirun_is_a_warning(tmp_path):

@@ -3,6 +3,7 @@
 #include "ringtrain/backends/reference/reference_backend.h"
 #include "ringtrain/device/transfer.h"
 #include "ringtrain/nn/layers.h"
+#include "ringtrain/nn/ops/feed_forward.h"
 #include "support/expect.h"
 
 namespace ringtrain {
@@ -43,6 +44,30 @@ TEST_F(OnATape, AUsersOwnOpPassesItsGradientOn) {
   // With zero weights both classes have probability one half.
   EXPECT_THAT(to_host<float>(*backend, parameters.all()[0].gradient),
               ElementsAre(-1.5, -3, 1.5, 3));
+}
+
+TEST_F(OnATape, ARecipeFreesALayersInputAndKeepsTheGradients) {
+  Parameter& gain = parameters.declare("gain", {2}, Initializer::normal(1));
+  const Dense expand(parameters, "expand", 2, 4);
+  const Dense reduce(parameters, "reduce", 2, 2);
+  parameters.allocate(*backend, DType::fp32);
+  parameters.initialize(*backend, 1);
+  const auto learn = [&](bool frees) {
+    parameters.forget_gradients();
+    const Variable normed = residual_rms_norm(tape, input(), input(), {}, gain, 1e-5F).normed;
+    const Variable gated = swiglu(tape, expand(tape, normed));
+    const Variable logits = reduce(tape, gated);
+    residual_rms_norm(tape, logits, {}, {}, gain, 1e-5F);  // It takes the place of the last offer.
+    EXPECT_EQ(normed.value.is_exclusive(), frees);
+    EXPECT_EQ(gated.value.is_exclusive(), frees);
+    softmax_cross_entropy(tape, logits, label());
+    tape.backward({});
+    return to_host<float>(*backend, parameters.gradients());
+  };
+  const std::vector<float> saved = learn(/*frees=*/false);
+  tape.use_recipes();
+  EXPECT_EQ(learn(/*frees=*/true), saved);
+  EXPECT_THAT(saved, testing::Contains(testing::Ne(0)));
 }
 
 // So many classes make a block its least size, and these rows then need two of unequal sizes.

@@ -99,12 +99,15 @@ Findings check_numa(Communicator& communicator) {
   const int own = numa_domains_of(own_cores());
   if (own == 0) return {};
   if (own == 1) return {ok_finding("the rank's cores are in one NUMA domain")};
-  const int on_node = numa_domains_of(CoreMask::parse(join(on_this_node(communicator, masks), ",")));
-  return {{Verdict::warning,
-           concat("the rank's cores are in ", own, " NUMA domains, so its threads will wait for remote memory"),
-           concat("Train with one rank per domain. With srun, pass --ntasks-per-node=", on_node,
-                  " and set --cpus-per-task to the CPUs of one domain. With Open MPI's mpirun, pass ",
-                  "--map-by ppr:1:numa --bind-to numa.")}};
+  const int on_node =
+      numa_domains_of(CoreMask::parse(join(on_this_node(communicator, masks), ",")));
+  return {
+      {Verdict::warning,
+       concat("the rank's cores are in ", own,
+              " NUMA domains, so its threads will wait for remote memory"),
+       concat("Train with one rank per domain. With srun, pass --ntasks-per-node=", on_node,
+              " and set --cpus-per-task to the CPUs of one domain. With Open MPI's mpirun, pass ",
+              "--map-by ppr:1:numa --bind-to numa.")}};
 }
 
 }  // namespace ringtrain

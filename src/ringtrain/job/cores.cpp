@@ -87,7 +87,8 @@ CoreMask parent_cores() { return cores_of(getppid()); }
 int numa_domains_of(const CoreMask& mask) {
   int domains = 0;
   std::error_code hidden;
-  for (const auto& entry : std::filesystem::directory_iterator("/sys/devices/system/node", hidden)) {
+  for (const auto& entry :
+       std::filesystem::directory_iterator("/sys/devices/system/node", hidden)) {
     const auto has = [&](int core) { return exists(entry.path() / concat("cpu", core), hidden); };
     domains += std::ranges::any_of(mask.cores, has) ? 1 : 0;
   }

@@ -4,7 +4,6 @@
 #include <bit>
 #include <numeric>
 
-
 namespace ringtrain {
 
 PackedText CausalCache::prefill(PackedText prompts, const std::vector<int32_t>& offsets) {

@@ -68,7 +68,8 @@ OpenDevice open_unchecked_device(const DeviceSettings& settings, Communicator& c
   const DeviceInfo& info = choice.backend->info();
   refuse_disagreement(communicator, {{"device", info.kind}});
   if (info.host_memory) {
-    communicator.use_threads({options.threads, std::bind_front(cpu::run_on_threads, options.threads)});
+    communicator.use_threads(
+        {options.threads, std::bind_front(cpu::run_on_threads, options.threads)});
   } else {
     check_one_gpu_each(info, communicator);
   }

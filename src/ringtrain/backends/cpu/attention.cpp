@@ -23,7 +23,8 @@ class Schedule {
           const int64_t rows = std::min(QueryBlock::max_rows, end - row);
           const int64_t seen = op.causal ? row + rows - begin : keys[sequence + 1] - keys[sequence];
           blocks_.push_back({sequence, head, row, rows, seen});
-          work_before_.push_back(work_before_.back() + round_up(rows, 16) * (seen + op.head_size()));
+          work_before_.push_back(work_before_.back() +
+                                 round_up(rows, 16) * (seen + op.head_size()));
         }
       }
     }
@@ -79,7 +80,8 @@ void store_share(const Attention& op, std::span<const KeyValueSums> parts, int s
     for (int64_t row = head.rows * share / shares; row < head.rows * (share + 1) / shares; ++row) {
       const int64_t at = (half * head.rows + row) * depth;
       float* total = parts[0].values + at;
-      for (const KeyValueSums& part : parts.subspan(1)) add_scaled(1, part.values + at, depth, total);
+      for (const KeyValueSums& part : parts.subspan(1))
+        add_scaled(1, part.values + at, depth, total);
       to.copy_in(offset + row * stride, depth, total);
     }
   }
@@ -111,7 +113,8 @@ void attend_single_queries(const Resources& resources, const Attention& op) {
         const float* key = key_value.read(offset + index * stride, depth, buffer);
         for (int64_t head = 0; head < group; ++head) {
           const float* query = queries + head * depth;
-          weights[head * keys + index] = sum_over(depth, [=](int64_t at) { return query[at] * key[at]; });
+          weights[head * keys + index] =
+              sum_over(depth, [=](int64_t at) { return query[at] * key[at]; });
         }
       }
       for (float* own = weights; own < weights + group * keys; own += keys) {
@@ -165,14 +168,18 @@ void attention_backward(CpuBackend& cpu, const AttentionBackward& backward) {
   team.run_plain([&](const Part& part) {
     FlashAttention flash(op, vectors, part.scratch + 2 * sums_size);
     std::vector<KeyValueSums>& own = waiting[part.index];
-    schedule.for_each_head(part.index, team.size(), [&](const KeyHead& head, auto blocks, bool is_whole) {
-      const KeyValueSums sums{head, part.scratch + own.size() * sums_size};
-      std::fill_n(sums.values, 2 * head.rows * op.head_size(), 0.0F);
-      flash.select(head);
-      for (const QueryBlock& block : blocks) flash.backward(block, gradients, sums.values);
-      if (!is_whole) return own.push_back(sums);
-      run_vectorised(vectors, [&](auto /*lanes*/) { store_share(op, {&sums, 1}, 0, 1, gradients.key_value); });
-    });
+    schedule.for_each_head(part.index, team.size(),
+                           [&](const KeyHead& head, auto blocks, bool is_whole) {
+                             const KeyValueSums sums{head, part.scratch + own.size() * sums_size};
+                             std::fill_n(sums.values, 2 * head.rows * op.head_size(), 0.0F);
+                             flash.select(head);
+                             for (const QueryBlock& block : blocks)
+                               flash.backward(block, gradients, sums.values);
+                             if (!is_whole) return own.push_back(sums);
+                             run_vectorised(vectors, [&](auto /*lanes*/) {
+                               store_share(op, {&sums, 1}, 0, 1, gradients.key_value);
+                             });
+                           });
   });
   std::vector<KeyValueSums> parts;
   for (const auto& own : waiting) parts.insert(parts.end(), own.begin(), own.end());

@@ -150,8 +150,8 @@ void CpuBackend::copy(const Tensor& from, const Tensor& to, Stream /*stream*/) {
 }
 
 void add_elementwise_kernels(Kernels& kernels) {
-  kernels.add(fill_zero, convert, binary<Add, std::plus<>>, binary<Multiply, std::multiplies<>>, activate,
-              activate_backward, copy_columns);
+  kernels.add(fill_zero, convert, binary<Add, std::plus<>>, binary<Multiply, std::multiplies<>>,
+              activate, activate_backward, copy_columns);
 }
 
 }  // namespace ringtrain::cpu

@@ -48,7 +48,8 @@ FlashAttention::FlashAttention(const Attention& op, VectorLevel vectors, float* 
   for (float** matrix : {&queries_, &transposed_queries_, &given_, &transposed_given_, &result_}) {
     *matrix = take(QueryBlock::max_rows * depth_);
   }
-  for (float** tile : {&weights_, &weight_gradient_}) *tile = take(QueryBlock::max_rows * tile_keys);
+  for (float** tile : {&weights_, &weight_gradient_})
+    *tile = take(QueryBlock::max_rows * tile_keys);
 }
 
 // Calls body(index in the tile, query, dropout's factor). Without dropout the loop has no hash.
@@ -91,7 +92,7 @@ void FlashAttention::backward(const QueryBlock& block, const AttentionGradients&
                               float* key_value_sums) {
   run_vectorised(vectors_, [&](auto /*lanes*/) {
     start(block);
-    op_.output && op_.log_sum_exp ? restore() : attend();
+    op_.output&& op_.log_sum_exp ? restore() : attend();
     gather(gradients.output, output_offset(), block.rows, given_);
     transpose_block(given_, transposed_given_);
     // The weighted mean of a query's weight gradients equals this product with its output.
@@ -106,7 +107,8 @@ void FlashAttention::backward(const QueryBlock& block, const AttentionGradients&
       find_scores(first, count);
       score(values_ + first * depth_, count, transposed_given_, weight_gradient_);
       for_each_weight(first, count,
-                      [&, weights = weights_, gradient = weight_gradient_](int64_t at, int64_t query, float kept) {
+                      [&, weights = weights_, gradient = weight_gradient_](
+                          int64_t at, int64_t query, float kept) {
                         const float weight = exp_of_negative(weights[at] - log_sums_[query]);
                         gradient[at] = weight * (kept * gradient[at] - means[query]);
                         weights[at] = weight * kept;
@@ -149,7 +151,9 @@ void FlashAttention::attend() {
       scale_by(exp_of_negative(before[row] - largest_[row]), depth_, result_ + row * depth_);
     }
     if (op_.dropout.rate != 0) {
-      for_each_weight(first, count, [weights = weights_](int64_t at, int64_t, float kept) { weights[at] *= kept; });
+      for_each_weight(first, count, [weights = weights_](int64_t at, int64_t, float kept) {
+        weights[at] *= kept;
+      });
     }
     weigh(weights_, values_ + first * depth_, count, first > 0);
   }
@@ -191,7 +195,8 @@ void FlashAttention::update_softmax(int64_t count) {
     }
 #pragma omp simd
     for (int query = 0; query < query_group; ++query) {
-      sums[query] = sums_[first + query] * exp_of_negative(largest_[first + query] - largest[query]);
+      sums[query] =
+          sums_[first + query] * exp_of_negative(largest_[first + query] - largest[query]);
     }
     for (int64_t key = 0; key < count; ++key) {
 #pragma omp simd

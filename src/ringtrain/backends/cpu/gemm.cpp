@@ -1,5 +1,7 @@
-// Goto's blocked GEMM, with one change: a core waits for memory as long as it takes to multiply
-// some 25 rows, so the next block and group are packed while the present ones are multiplied.
+// Goto's blocked GEMM. A block of the right factor, 256 by 256, is packed to stay in the L2 cache,
+// and strips of the left factor pass by it. A core would wait for memory as long as it takes to
+// multiply some 25 rows, so the next block and group are packed while the present ones are
+// multiplied.
 #include "ringtrain/backends/cpu/gemm.h"
 
 #include <utility>
@@ -31,13 +33,15 @@ struct Block {
   Range columns;
 };
 
-/// The size that cuts `size` into the fewest pieces of at most `limit`, and makes them about equal.
-int64_t even_step(int64_t size, int64_t limit, int64_t unit) {
-  return round_up(divide_up(size, divide_up(size, limit)), unit);
-}
-
 int64_t depth_of(const Gemm& gemm) {
   return gemm.transpose_left ? gemm.left.rows() : gemm.left.columns();
+}
+
+// Rows that lie a multiple of 4 KiB apart share one set of the L1 cache, and would evict each
+// other.
+bool reads_left_in_place(const Gemm& gemm, const Tiling& tiling) {
+  return tiling.reads_in_place() && !gemm.transpose_left && gemm.left.dtype() == DType::fp32 &&
+         gemm.left.columns() % 1024 != 0;
 }
 
 // One thread's rectangle of the result.
@@ -57,7 +61,7 @@ class Worker {
         right_(gemm.right),
         result_(gemm.result.tensor),
         narrow_(gemm.result.tensor.dtype() == DType::bf16),
-        in_place_(tiling_.reads_in_place() && left_.stride % 1024 != 0 && !gemm.transpose_left && gemm.left.dtype() == DType::fp32),
+        in_place_(reads_left_in_place(gemm, tiling_)),
         rows_(rows),
         columns_(columns),
         depth_{0, depth_of(gemm)},
@@ -71,8 +75,7 @@ class Worker {
 
   void run() {
     const Range first_rows = rows_.from(rows_.begin, Tiling::group_rows);
-    Block block{depth_.from(0, depth_step_),
-                columns_.from(columns_.begin, column_step_)};
+    Block block{depth_.from(0, depth_step_), columns_.from(columns_.begin, column_step_)};
     start_block(block, 1);
     start_group(first_rows, block, 1);
     while (block.columns.size() > 0) {
@@ -157,10 +160,10 @@ class Worker {
       strip.left = in_place_ ? gemm_.left.data<float>() + row * left_.stride + block.depth.begin
                              : group_ + (row - group.begin) * Tiling::left_stride;
       strip.sums = sums_of(row, block);
-      strip.upcoming = {in_place_ ? left_after(rows, block) : group_packing_.upcoming(),
-                        block_packing_.upcoming(),
-                        narrow_ && complete ? part_of(result_, false, rows, block.columns).region()
-                                            : Region()};
+      strip.upcoming = {
+          in_place_ ? left_after(rows, block) : group_packing_.upcoming(),
+          block_packing_.upcoming(),
+          narrow_ && complete ? part_of(result_, false, rows, block.columns).region() : Region()};
       multiply(level_, strip);
       group_packing_.advance();
       block_packing_.advance();
@@ -172,7 +175,8 @@ class Worker {
   Region left_after(Range rows, const Block& block) const {
     const bool last = rows.end == rows_.end;
     return part_of(left_, false, rows_.from(last ? rows_.begin : rows.end, tiling_.rows),
-                   last ? after(block).depth : block.depth).region();
+                   last ? after(block).depth : block.depth)
+        .region();
   }
 
   // All that follows the sums, while they are in cache.
@@ -203,7 +207,7 @@ class Worker {
   Rectangle right_;
   Rectangle result_;
   bool narrow_;
-  bool in_place_;  ///< The left factor is not packed
+  bool in_place_;
   Range rows_;
   Range columns_;
   Range depth_;

@@ -2,8 +2,14 @@
 
 #include "ringtrain/backends/cpu/floats.h"
 #include "ringtrain/backends/cpu/team.h"
+#include "ringtrain/core/integers.h"
 
 namespace ringtrain::cpu {
+
+/// The size that cuts `size` into the fewest pieces of at most `limit`, and makes them about equal.
+constexpr int64_t even_step(int64_t size, int64_t limit, int64_t unit) {
+  return round_up(divide_up(size, divide_up(size, limit)), unit);
+}
 
 /// result = dropout(activation(left * right + bias)). No size may be zero, and a result that is
 /// added to has no activation or dropout.

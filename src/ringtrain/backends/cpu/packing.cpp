@@ -48,18 +48,22 @@ void pack(Packing::Source kind, Rectangle source, float* to, int64_t begin, int6
       return;
     case Packing::Source::transposed_left:
       for (int64_t line = begin; line < end; ++line) {
-        cut<lanes, tiling.rows>(at(line), source.length, to + line * tiling.rows, tiling.strip_size());
+        cut<lanes, tiling.rows>(at(line), source.length, to + line * tiling.rows,
+                                tiling.strip_size());
       }
       return;
     case Packing::Source::right:
       for (int64_t line = begin; line < end; ++line) {
-        cut<lanes, tiling.columns>(at(line), source.length, to + line * tiling.columns, tiling.panel_size());
+        cut<lanes, tiling.columns>(at(line), source.length, to + line * tiling.columns,
+                                   tiling.panel_size());
       }
       return;
     case Packing::Source::transposed_right:
       for (int64_t line = begin; line < end; line += lanes) {
-        transpose<lanes>(at(line), source.stride, std::min<int64_t>(lanes, end - line), source.length,
-            to + line / tiling.columns * tiling.panel_size() + line % tiling.columns, tiling.columns);
+        transpose<lanes>(at(line), source.stride, std::min<int64_t>(lanes, end - line),
+                         source.length,
+                         to + line / tiling.columns * tiling.panel_size() + line % tiling.columns,
+                         tiling.columns);
       }
       return;
   }

@@ -4,6 +4,7 @@
 // of the left factor and 4 of the right, and prefetches the right factor's next rows.
 #include "ringtrain/backends/cpu/floats.h"
 #include "ringtrain/backends/cpu/gemm.h"
+#include "ringtrain/backends/cpu/prefetcher.h"
 #include "ringtrain/backends/cpu/vectors.h"
 #include "ringtrain/core/integers.h"
 
@@ -15,6 +16,8 @@ constexpr int tile_columns = 4;
 constexpr int64_t max_rows = 64;
 // The left factor is read again for every tile's columns, so it must stay in the L2 cache.
 constexpr int64_t max_left_elements = 48 << 10;
+// The tile's rows of the right factor stay in the L1 cache, in pieces of at most this depth.
+constexpr int64_t max_depth = 768;
 // Results are finished and stored in runs of this many columns.
 constexpr int64_t run_columns = 64;
 
@@ -29,7 +32,7 @@ void fold(const Vector<lanes>& values, Vector<4>& to) {
   }
 }
 
-// to[column] = the sum of the lanes of sums[column]
+// to[column] += the sum of the lanes of sums[column]
 template <int lanes>
 void add_lanes(const Vector<lanes> (&sums)[tile_columns], float* to) {
   Vector<4> parts[tile_columns];
@@ -39,37 +42,42 @@ void add_lanes(const Vector<lanes> (&sums)[tile_columns], float* to) {
     return __builtin_shufflevector(one, other, 0, 2, 4, 6) +
            __builtin_shufflevector(one, other, 1, 3, 5, 7);
   };
-  save(add_pairs(add_pairs(parts[0], parts[1]), add_pairs(parts[2], parts[3])), to);
+  Vector<4> before;
+  load(to, before);
+  save(before + add_pairs(add_pairs(parts[0], parts[1]), add_pairs(parts[2], parts[3])), to);
 }
 
 template <class Element>
 struct Tile {
   const float* left;
   const Element* right;
+  int64_t stride;  ///< Of both factors
   int64_t depth;
-  int64_t columns;  ///< The tile repeats the last of them, if there are too few.
-  float* sums;      ///< With a stride of run_columns
-  uintptr_t ahead;  ///< The next address to prefetch
-  int64_t pace;     ///< Bytes to prefetch for each step
+  int64_t columns;         ///< The tile repeats the last of them, if there are too few.
+  float* sums;             ///< With a stride of run_columns
+  const std::byte* ahead;  ///< What to prefetch next. It may lie past the end, which does no harm.
+  int64_t pace;            ///< Bytes to prefetch in each step
 };
 
 template <int rows, int lanes, class Element>
 void multiply_tile(Tile<Element>& tile) {
-  const int64_t depth = tile.depth;
   const Element* right[tile_columns];
 #pragma GCC unroll 4
   for (int column = 0; column < tile_columns; ++column) {
-    right[column] = tile.right + std::min<int64_t>(column, tile.columns - 1) * depth;
+    right[column] = tile.right + std::min<int64_t>(column, tile.columns - 1) * tile.stride;
   }
   Vector<lanes> sums[rows][tile_columns] = {};
-  const int64_t whole = depth / lanes * lanes;
+  const int64_t whole = tile.depth / lanes * lanes;
 #pragma GCC unroll 1
   for (int64_t at = 0; at < whole; at += lanes, tile.ahead += tile.pace) {
-    if constexpr (rows < tile_rows) __builtin_prefetch(reinterpret_cast<void*>(tile.ahead + 64), 0, 2);
-    __builtin_prefetch(reinterpret_cast<void*>(tile.ahead), 0, 2);
+    // If this is the only tile of its columns, it must prefetch as much as it reads.
+    constexpr int64_t lines = divide_up(tile_columns * lanes * sizeof(Element), cache_line);
+#pragma GCC unroll 4
+    for (int64_t line = 0; line < lines; ++line)
+      __builtin_prefetch(tile.ahead + line * cache_line, 0, 2);
     Vector<lanes> inputs[rows];
 #pragma GCC unroll 3
-    for (int row = 0; row < rows; ++row) load(tile.left + row * depth + at, inputs[row]);
+    for (int row = 0; row < rows; ++row) load(tile.left + row * tile.stride + at, inputs[row]);
 #pragma GCC unroll 4
     for (int column = 0; column < tile_columns; ++column) {
       Vector<lanes> weights;
@@ -80,11 +88,11 @@ void multiply_tile(Tile<Element>& tile) {
   }
 #pragma GCC unroll 3
   for (int row = 0; row < rows; ++row) add_lanes<lanes>(sums[row], tile.sums + row * run_columns);
-  for (int64_t at = whole; at < depth; ++at) {
+  for (int64_t at = whole; at < tile.depth; ++at) {
     for (int row = 0; row < rows; ++row) {
       for (int column = 0; column < tile_columns; ++column) {
         tile.sums[row * run_columns + column] +=
-            tile.left[row * depth + at] * static_cast<float>(right[column][at]);
+            tile.left[row * tile.stride + at] * static_cast<float>(right[column][at]);
       }
     }
   }
@@ -96,19 +104,31 @@ void multiply_run(const float* left, int64_t rows, const Element* right, int64_t
                   int64_t depth, float* sums) {
   constexpr int64_t lookahead_bytes = 4096;
   constexpr int64_t step_bytes = tile_columns * lanes * sizeof(Element);
-  const int64_t pace = divide_up(step_bytes, divide_up(rows, tile_rows));
+  const int64_t piece = even_step(depth, max_depth, lanes);
+  std::fill_n(sums, rows * run_columns, 0.0F);
+  Tile<Element> tile{.stride = depth, .pace = divide_up(step_bytes, divide_up(rows, tile_rows))};
   for (int64_t first = 0; first < columns; first += tile_columns) {
-    const Element* weights = right + first * depth;
-    const uintptr_t ahead = reinterpret_cast<uintptr_t>(weights) + tile_columns * depth * sizeof(Element) + lookahead_bytes;
-    Tile<Element> tile{left, weights, depth, columns - first, sums + first, ahead, pace};
-    int64_t remaining = rows;
-    for (; remaining >= tile_rows; remaining -= tile_rows) {
-      multiply_tile<tile_rows, lanes>(tile);
-      tile.left += tile_rows * depth;
-      tile.sums += tile_rows * run_columns;
+    tile.columns = columns - first;
+    tile.ahead = reinterpret_cast<const std::byte*>(right + (first + tile_columns) * depth) +
+                 lookahead_bytes;
+    for (int64_t at = 0; at < depth; at += piece) {
+      tile.depth = std::min(piece, depth - at);
+      tile.right = right + first * depth + at;
+      for (int64_t row = 0; row < rows; row += tile_rows) {
+        tile.left = left + row * depth + at;
+        tile.sums = sums + row * run_columns + first;
+        switch (rows - row) {
+          case 1:
+            multiply_tile<1, lanes>(tile);
+            break;
+          case 2:
+            multiply_tile<2, lanes>(tile);
+            break;
+          default:
+            multiply_tile<tile_rows, lanes>(tile);
+        }
+      }
     }
-    if (remaining == 2) multiply_tile<2, lanes>(tile);
-    if (remaining == 1) multiply_tile<1, lanes>(tile);
   }
 }
 

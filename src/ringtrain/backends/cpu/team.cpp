@@ -39,7 +39,8 @@ const float* Team::add_up(int64_t count) const {
     const int64_t end = std::min(share.end * floats_per_cache_line, count);
     for (int index = 1; index < size_; ++index) {
       const float* partial = part(index).scratch;
-      for (int64_t at = share.begin * floats_per_cache_line; at < end; ++at) total[at] += partial[at];
+      for (int64_t at = share.begin * floats_per_cache_line; at < end; ++at)
+        total[at] += partial[at];
     }
   });
   return total;

@@ -88,7 +88,8 @@ void multiply_tiles(const Strip& given) {
   using Sums = TileSums<rows, lanes, left_transposed>;
   constexpr int width = Sums::columns;
   const Strip strip = given;
-  Prefetcher prefetcher(given.upcoming, divide_up(strip.columns, width) * divide_up(strip.depth, burst));
+  Prefetcher prefetcher(given.upcoming,
+                        divide_up(strip.columns, width) * divide_up(strip.depth, burst));
   const float* panel = strip.right;
   for (int64_t first = 0; first < strip.columns; first += width) {
     float* result = strip.sums + first;

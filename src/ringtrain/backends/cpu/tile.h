@@ -21,8 +21,8 @@ struct Tiling {
 
   constexpr int64_t strip_size() const { return rows * left_stride; }
   constexpr int64_t panel_size() const { return (depth + 1) * columns; }
-  /// Whether a tile can read the left factor's rows where they lie, at any stride. Twelve rows
-  /// could need more ways than a set of the L1 cache has.
+  /// Whether a tile can read the left factor's rows where they lie, at any stride. That takes a
+  /// register for each row's address, and there are too few for twelve.
   constexpr bool reads_in_place() const { return rows <= 6; }
 
   int lanes;

@@ -40,8 +40,9 @@ Arguments ask_slurm(Arguments command, const Arguments& options) {
 std::vector<Arguments> describe_nodes(const Arguments& fields, const Arguments& options) {
   const Arguments names = requested_partitions(options);
   std::vector<Arguments> kinds;
-  for (const std::string& line : ask_slurm(
-           {"sinfo", "--all", "--noheader", "--exact", "--format=%P|" + join(fields, "|")}, options)) {
+  for (const std::string& line :
+       ask_slurm({"sinfo", "--all", "--noheader", "--exact", "--format=%P|" + join(fields, "|")},
+                 options)) {
     const Arguments columns = split(line, '|');
     if (columns.size() != 1 + fields.size()) continue;
     // sinfo adds a star to the name of the default partition.

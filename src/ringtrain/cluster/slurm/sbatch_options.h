@@ -24,7 +24,8 @@ Arguments requested_partitions(const Arguments& options);
 /// that it prints, or none if it is missing or fails.
 Arguments ask_slurm(Arguments command, const Arguments& options);
 
-/// The values of these fields of sinfo, such as "%m", for each kind of node in the job's partitions.
+/// The values of these fields of sinfo, such as "%m", for each kind of node in the job's
+/// partitions.
 std::vector<Arguments> describe_nodes(const Arguments& fields, const Arguments& options);
 
 }  // namespace ringtrain

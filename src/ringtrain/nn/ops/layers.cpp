@@ -27,8 +27,8 @@ void record_layer(Tape& tape, Forward op, Activation activation, const Variable&
             std::move(forward),
             {.output = std::move(given),
              .input = to.destination(backend),
-             .weight = is_linear ? weight.gradient_destination()
-                                                            : weight.gradient_or_scratch(backend),
+             .weight =
+                 is_linear ? weight.gradient_destination() : weight.gradient_or_scratch(backend),
              .bias = bias != nullptr ? bias->gradient_or_scratch(backend) : Destination{}}});
       });
 }
