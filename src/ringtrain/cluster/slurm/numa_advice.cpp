@@ -12,9 +12,11 @@ std::string numa_advice(const Arguments& options, int64_t ranks_per_node) {
   const auto cpus_per_task =
       parse_integer(SbatchOption{"--cpus-per-task", "-c"}.in(options).value_or(""));
   std::string advice;
-  for (const Arguments& node : describe_nodes({"%c", "%X", "%h", "%G"}, options)) {
+  for (const Arguments& node : describe_nodes({"%c", "%X", "%h", "%G", "%Y"}, options)) {
     const int64_t cpus = parse_integer(node[0]).value_or(0);
-    const int64_t sockets = std::max<int64_t>(parse_integer(node[1]).value_or(1), 1);
+    // If a site gives only the number of CPUs, Slurm counts each as a socket of one core.
+    const int64_t sockets =
+        node[4] == "1" ? 1 : std::max<int64_t>(parse_integer(node[1]).value_or(1), 1);
     // On a whole node, ranks without a number of CPUs are not bound, and each may use all of them.
     const bool is_whole = asks_for_whole_nodes(options) || node[2] == "EXCLUSIVE";
     const int64_t per_rank = cpus_per_task.value_or(is_whole ? cpus : 1);
