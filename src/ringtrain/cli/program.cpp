@@ -142,7 +142,7 @@ int run_on_every_rank(const std::function<void()>& parse, const double& stall_ti
 
 int run_program(int argc, const char* const* argv) {
   reserve_standard_streams();
-  cpu::unbind_main_thread();
+  cpu::unbind_threads(1);
   try {
     Registration::run_all();
     const int code = run_or_show_help(with_implied_command(argv[0], {argv + 1, argv + argc}));

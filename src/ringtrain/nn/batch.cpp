@@ -70,7 +70,8 @@ struct TextRows {
 }  // namespace
 
 int64_t decoding_rows(const Backend& backend, int64_t hypotheses) {
-  return backend.info().host_memory ? hypotheses : round_up(hypotheses, row_multiple);
+  if (!backend.info().host_memory || hypotheses > 32) return round_up(hypotheses, row_multiple);
+  return hypotheses <= 8 ? hypotheses : round_up(hypotheses, 4);
 }
 
 BatchLoader::BatchLoader(Backend& backend, DType compute, uint64_t seed)

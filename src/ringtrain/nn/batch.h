@@ -10,7 +10,8 @@ namespace ringtrain {
 /// Libraries keep a plan for each shape; rounding keeps the shapes few, and suits vector units.
 constexpr int64_t row_multiple = 16;
 
-/// The rows of a step of decoding with this many hypotheses. A CPU would pay for any padding.
+/// The rows of a step of decoding with this many hypotheses. A CPU pays for each row of padding, so
+/// it rounds small counts less.
 int64_t decoding_rows(const Backend& backend, int64_t hypotheses);
 
 struct ImageBatch {

@@ -122,7 +122,13 @@ std::vector<Variable> Tape::block(const std::function<std::vector<Variable>(Tape
 }
 
 std::vector<Variable> Tape::run_or_keep(const std::function<std::vector<Variable>(Tape&)>& body) {
-  if (!recomputes_) return body(*this);
+  if (!recomputes_) {
+    // A recipe must not leave its block, whose parameters may not be gathered when it is used.
+    offer_recipe({}, {});
+    std::vector<Variable> outputs = body(*this);
+    offer_recipe({}, {});
+    return outputs;
+  }
   const size_t first_entry = entries_.size();
   const uint32_t first_site = dropout_sites_;
   std::vector<Variable> outputs = body(*this);

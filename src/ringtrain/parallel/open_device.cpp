@@ -39,7 +39,7 @@ OpenDevice open_device(const DeviceSettings& settings, Communicator& communicato
 OpenDevice open_unchecked_device(const DeviceSettings& settings, Communicator& communicator,
                                  Log& log) {
   for (const std::string& warning : module_warnings()) log.warn(warning);
-  cpu::unbind_main_thread();
+  cpu::unbind_threads(1);
   const auto masks = allgather_on_host(communicator, own_cores().text(), "dividing the cores");
   // The communicator's timeout must expire first, because its message names the rank that is late.
   BackendOptions options{.allow_tf32 = settings.allow_tf32,
@@ -68,6 +68,8 @@ OpenDevice open_unchecked_device(const DeviceSettings& settings, Communicator& c
   const DeviceInfo& info = choice.backend->info();
   refuse_disagreement(communicator, {{"device", info.kind}});
   if (info.host_memory) {
+    // Ranks that share their cores would all bind their threads to the same few of them.
+    if (options.threads < std::ssize(own_cores().cores)) cpu::unbind_threads(options.threads);
     communicator.use_threads(
         {options.threads, std::bind_front(cpu::run_on_threads, options.threads)});
   } else {

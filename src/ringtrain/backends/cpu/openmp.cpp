@@ -14,7 +14,7 @@ void run_on_threads(int threads, int shares, const std::function<void(int share)
   for (int share = 0; share < shares; ++share) work(share);
 }
 
-void unbind_main_thread() {
+void unbind_threads(int threads) {
   std::vector<int> processors;
   for (int place = 0; place < omp_get_num_places(); ++place) {
     const size_t known = processors.size();
@@ -25,7 +25,7 @@ void unbind_main_thread() {
   std::vector<cpu_set_t> sets(std::ranges::max(processors) / CPU_SETSIZE + 1);
   const size_t bytes = sets.size() * sizeof(cpu_set_t);
   for (const int processor : processors) CPU_SET_S(processor, bytes, sets.data());
-  sched_setaffinity(0, bytes, sets.data());
+  run_on_threads(threads, threads, [&](int) { sched_setaffinity(0, bytes, sets.data()); });
 }
 
 }  // namespace ringtrain::cpu

@@ -13,6 +13,12 @@ void record_layer(Tape& tape, Forward op, Activation activation, const Variable&
   Tape::Recipe recipe;
   if constexpr (is_linear) {
     recipe = tape.recipe_for(op.input);
+    if (recipe && weight.is_frozen) {
+      // Only the weight's gradient depends on the input's values.
+      recipe = [dtype = op.input.dtype(), shape = op.input.shape()](Backend& backend) {
+        return backend.allocate(dtype, shape);
+      };
+    }
     if (recipe) op.input = {};
   }
   tape.record(
