@@ -26,12 +26,12 @@ std::string numa_advice(const Arguments& options, int64_t ranks_per_node) {
     const bool brings_gpus = is_whole && node[3].find("gpu") != std::string::npos;
     if (per_rank <= per_socket || brings_gpus) return "";
     const int64_t ranks = std::max(divide_up(per_node, per_socket), ranks_per_node);
-    advice =
-        concat("each rank's CPUs lie on several sockets, so its threads will wait for remote ",
-               "memory.\nTrain with one rank per NUMA domain: --ranks_per_node=", ranks,
-               " --cpus_per_task=", std::max<int64_t>(per_node / ranks, 1), ". batch_size is per rank.\n",
-               "A socket may have several domains; 'ringtrain submit -- ringtrain doctor' with ",
-               "the same flags tells.");
+    advice = concat(
+        "each rank's CPUs lie on several sockets, so its threads will wait for remote ",
+        "memory.\nTrain with one rank per NUMA domain: --ranks_per_node=", ranks,
+        " --cpus_per_task=", std::max<int64_t>(per_node / ranks, 1), ". batch_size is per rank.\n",
+        "A socket may have several domains; 'ringtrain submit -- ringtrain doctor' with ",
+        "the same flags tells.");
   }
   return advice;
 }
