@@ -107,7 +107,7 @@ Findings check_numa(Communicator& communicator) {
               " NUMA domains, so its threads will wait for remote memory"),
        concat("Train with one rank per domain. With srun, pass --ntasks-per-node=", on_node,
               " and set --cpus-per-task to the CPUs of one domain. With Open MPI's mpirun, pass ",
-              "--map-by ppr:1:numa --bind-to numa.")}};
+              "--map-by numa --bind-to numa.")}};
 }
 
 }  // namespace ringtrain
