@@ -7,9 +7,10 @@ Tensor weight_of(const Parameter* bias) { return bias != nullptr ? bias->weight 
 
 // Records the backward op of a Linear, a Convolution or a PooledConvolution.
 template <class Backward, class Forward>
-void record_layer(Tape& tape, Forward op, Activation activation, const Variable& input,
+void record_layer(Tape& tape, const Forward& op, Activation activation, const Variable& input,
                   const Variable& output, Parameter& weight, Parameter* bias) {
-  constexpr bool is_linear = std::is_same_v<Forward, ops::Linear>;
+  static constexpr bool is_linear = std::is_same_v<Forward, ops::Linear>;
+  Forward saved = op;
   Tape::Recipe recipe;
   if constexpr (is_linear) {
     recipe = tape.recipe_for(op.input);
@@ -19,24 +20,24 @@ void record_layer(Tape& tape, Forward op, Activation activation, const Variable&
         return backend.allocate(dtype, shape);
       };
     }
-    if (recipe) op.input = {};
+    if (recipe) saved.input = {};
   }
-  tape.record(
-      output, {input.gradient}, {&weight, bias},
-      [op, recipe, activation, to = input.gradient, &weight, bias](Backend& backend, Tensor given) {
-        Forward forward = op;
-        if constexpr (is_linear) {
-          if (recipe) forward.input = recipe(backend);
-        }
-        if (activation != Activation::none) given = writable(backend, std::move(given));
-        backend.run(Backward{
-            std::move(forward),
-            {.output = std::move(given),
-             .input = to.destination(backend),
-             .weight =
-                 is_linear ? weight.gradient_destination() : weight.gradient_or_scratch(backend),
-             .bias = bias != nullptr ? bias->gradient_or_scratch(backend) : Destination{}}});
-      });
+  tape.record(output, {input.gradient}, {&weight, bias},
+              [saved, recipe, activation, to = input.gradient, &weight, bias](Backend& backend,
+                                                                              Tensor given) {
+                Forward forward = saved;
+                if constexpr (is_linear) {
+                  if (recipe) forward.input = recipe(backend);
+                }
+                if (activation != Activation::none) given = writable(backend, std::move(given));
+                backend.run(Backward{std::move(forward),
+                                     {.output = std::move(given),
+                                      .input = to.destination(backend),
+                                      .weight = is_linear ? weight.gradient_destination()
+                                                          : weight.gradient_or_scratch(backend),
+                                      .bias = bias != nullptr ? bias->gradient_or_scratch(backend)
+                                                              : Destination{}}});
+              });
 }
 
 template <class Backward, class Forward>
