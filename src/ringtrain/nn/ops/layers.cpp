@@ -7,10 +7,9 @@ Tensor weight_of(const Parameter* bias) { return bias != nullptr ? bias->weight 
 
 // Records the backward op of a Linear, a Convolution or a PooledConvolution.
 template <class Backward, class Forward>
-void record_layer(Tape& tape, const Forward& op, Activation activation, const Variable& input,
+void record_layer(Tape& tape, Forward op, Activation activation, const Variable& input,
                   const Variable& output, Parameter& weight, Parameter* bias) {
   static constexpr bool is_linear = std::is_same_v<Forward, ops::Linear>;
-  Forward saved = op;
   Tape::Recipe recipe;
   if constexpr (is_linear) {
     recipe = tape.recipe_for(op.input);
@@ -20,11 +19,11 @@ void record_layer(Tape& tape, const Forward& op, Activation activation, const Va
         return backend.allocate(dtype, shape);
       };
     }
-    if (recipe) saved.input = {};
+    if (recipe) op.input = {};
   }
   tape.record(output, {input.gradient}, {&weight, bias},
-              [saved, recipe, activation, to = input.gradient, &weight, bias](Backend& backend,
-                                                                              Tensor given) {
+              [saved = std::move(op), recipe, activation, to = input.gradient, &weight, bias](
+                  Backend& backend, Tensor given) {
                 Forward forward = saved;
                 if constexpr (is_linear) {
                   if (recipe) forward.input = recipe(backend);
