@@ -96,6 +96,16 @@ std::vector<std::vector<int64_t>> plan_micro_batches(Split& split, const Evaluat
 std::optional<Measurement> evaluate(Replica& replica, Split& split, const Features& features,
                                     const EvaluationPlan& plan, Communicator& communicator) {
   const ProfilerRange range(replica.backend(), "evaluation");
+  RunningTotals totals(replica.backend());
+  const Predictor predictor{
+      [&](const Examples& examples) { return replica.predict(examples, totals); },
+      [&] { return gather_totals(totals, communicator, "the evaluation"); }};
+  return evaluate(predictor, split, features, plan, communicator);
+}
+
+std::optional<Measurement> evaluate(const Predictor& predictor, Split& split,
+                                    const Features& features, const EvaluationPlan& plan,
+                                    Communicator& communicator) {
   std::vector<std::vector<int64_t>> own = plan_micro_batches(split, plan, communicator);
   // Every rank calls predict() equally often, because a sharded model communicates in it.
   int64_t count = std::ssize(own);
@@ -106,7 +116,6 @@ std::optional<Measurement> evaluate(Replica& replica, Split& split, const Featur
   const auto prefetch = [&](int64_t index) {
     return thread.submit([&split, &ids = own[index]] { return split.read(ids); });
   };
-  RunningTotals totals(replica.backend());
   PredictionCounts predictions(features);
   std::future<Examples> next = prefetch(0);
   for (int64_t index = 0; index < count; ++index) {
@@ -116,11 +125,10 @@ std::optional<Measurement> evaluate(Replica& replica, Split& split, const Featur
       if (ranks_interrupted > 0) return std::nullopt;
     }
     const Examples examples = std::exchange(next, prefetch(index + 1)).get();
-    predictions.add(examples, replica.predict(examples, totals));
+    predictions.add(examples, predictor.predict(examples));
     communicator.keep_alive();
   }
-  Measurement result{.totals = gather_totals(totals, communicator, "the evaluation"),
-                     .features = features};
+  Measurement result{.totals = predictor.take_totals(), .features = features};
   predictions.report_in(result, communicator);
   return result;
 }

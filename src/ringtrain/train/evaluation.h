@@ -18,6 +18,16 @@ struct EvaluationPlan {
 std::optional<Measurement> evaluate(Replica& replica, Split& split, const Features& features,
                                     const EvaluationPlan& plan, Communicator& communicator);
 
+/// Whatever computes an evaluation's forward passes.
+struct Predictor {
+  std::function<Predictions(const Examples&)> predict;
+  std::function<Totals()> take_totals;  ///< Of those predictions, on all ranks together
+};
+
+std::optional<Measurement> evaluate(const Predictor& predictor, Split& split,
+                                    const Features& features, const EvaluationPlan& plan,
+                                    Communicator& communicator);
+
 /// `ringtrain eval`
 Measurement evaluate_checkpoint(const EvalSettings& settings, Communicator& communicator);
 

@@ -5,11 +5,9 @@
 
 #include "ringtrain/core/integers.h"
 #include "ringtrain/device/data_sheets.h"
-#include "ringtrain/train/evaluation.h"
 #include "ringtrain/train/output/checkpoint_saver.h"
 #include "ringtrain/train/output/progress.h"
 #include "ringtrain/train/stop_vote.h"
-#include "ringtrain/train/straggler_watch.h"
 
 namespace ringtrain {
 namespace {
@@ -30,11 +28,9 @@ class Loop : private PreparedRun {
   Loop(const PreparedRun& run, Communicator& communicator, const StopSignals& signals, Log& log)
       : PreparedRun(run),
         state_(experiment.state),
-        communicator_(communicator),
         log_(log),
         vote_(communicator, signals, settings.save_checkpoints_secs),
-        stragglers_(replica.backend(), communicator, log),
-        saver_(replica, trainer.optimizer().state(), experiment.dataset.vocabulary, folder,
+        saver_(replica, engine.optimizer().state(), experiment.dataset.vocabulary, folder,
                communicator, log),
         display_(log, unit(), share_done()),
         stopped_early_(folder.has_evaluated(step()) &&
@@ -76,17 +72,17 @@ class Loop : private PreparedRun {
   }
 
  private:
-  int64_t step() const { return trainer.steps_done(); }
+  int64_t step() const { return engine.steps_done(); }
   bool every(int64_t period) const { return period > 0 && step() % period == 0; }
   bool stopping() const { return !vote_.stop_reason().empty(); }
   bool finished() const {
     if (stopped_early_) return true;
-    return settings.epochs ? trainer.position().epoch >= *settings.epochs
+    return settings.epochs ? engine.position().epoch >= *settings.epochs
                            : step() >= settings.train_steps;
   }
 
   double epochs_done() const {
-    const auto [epoch, offset] = trainer.position();
+    const auto [epoch, offset] = engine.position();
     return epoch + static_cast<double>(offset) / experiment.dataset.train->size();
   }
   double share_done() const {
@@ -115,22 +111,16 @@ class Loop : private PreparedRun {
   void take_step() {
     const Stopwatch watch;
     vote_.open(step() + 1);
-    const int64_t items = stragglers_.step(trainer);
+    const int64_t items = engine.step();
     vote_.close();
-    if (std::exchange(is_first_step_, false) && settings.device.recompute &&
-        replica.recomputed_blocks() == 0) {
-      log_.warn("--recompute has no effect, because this model marks no blocks.");
-    }
     display_.add(items, watch.seconds());
     display_.draw(step(), share_done());
-    // On a GPU this would make the host wait in every step.
-    if (replica.backend().info().host_memory) check_gradients();
+    if (!engine.is_asynchronous()) check_gradients();
   }
 
   // The ranks have the same gradients, and so come to the same conclusion.
   UpdateGuard check_gradients() {
-    trainer.synchronize();
-    const UpdateGuard guard = trainer.optimizer().read_guard();
+    const UpdateGuard guard = engine.read_guard();
     if (guard.skipped_in_a_row >= max_skipped_in_a_row) {
       diverged(concat("the gradients of the last ", guard.skipped_in_a_row, " steps were"));
     }
@@ -147,13 +137,13 @@ class Loop : private PreparedRun {
   void report() {
     const Stopwatch waiting_for_device;
     const UpdateGuard guard = check_gradients();
-    state_.unreported += trainer.take_totals();
+    state_.unreported += engine.take_totals();
     display_.add(0, waiting_for_device.seconds());
     const double skipped = guard.skipped - std::exchange(skipped_before_, guard.skipped);
     Measurement line{.split = Measurement::Split::train,
                      .step = step(),
                      .totals = std::exchange(state_.unreported, {}),
-                     .extras = {{"learning_rate", trainer.optimizer().learning_rate(step() - 1)},
+                     .extras = {{"learning_rate", engine.optimizer().learning_rate(step() - 1)},
                                 {"gradient_norm", guard.gradient_norm},
                                 {"skipped_steps", skipped},
                                 {"epoch", epochs_done()},
@@ -175,7 +165,7 @@ class Loop : private PreparedRun {
 
   /// This rank's model FLOPs utilization since the last report. Zero if it is not known.
   double take_mfu() {
-    const double flops = trainer.take_flops();
+    const double flops = engine.take_flops();
     const std::optional<double> peak =
         settings.peak_tflops > 0 ? settings.peak_tflops * 1e12
                                  : data_sheet_peak(replica.backend().info().name, state_.precision,
@@ -218,15 +208,15 @@ class Loop : private PreparedRun {
   }
 
   const RunState& state_at_this_step() {
-    state_.unreported += trainer.take_totals();
+    engine.download_state();
+    state_.unreported += engine.take_totals();
     state_.step = step();
-    state_.position = trainer.position();
-    state_.stream_offsets = trainer.gather_stream_offsets();
+    state_.position = engine.position();
+    state_.stream_offsets = engine.gather_stream_offsets();
     return state_;
   }
 
   std::optional<Measurement> evaluate_dev_set() {
-    trainer.synchronize();
     // An evaluation that runs out of memory does so the first time, and must not cost the save.
     if (std::exchange(is_first_evaluation_, false)) saver_.finish();
     const auto measure = [&] {
@@ -235,7 +225,7 @@ class Loop : private PreparedRun {
                                   advance_save();
                                   return stopping() || vote_.wants_to_stop();
                                 }};
-      auto found = evaluate(replica, *experiment.dataset.dev, state_.features, plan, communicator_);
+      auto found = engine.evaluate(*experiment.dataset.dev, state_.features, plan);
       if (found) found->step = step();
       return found;
     };
@@ -264,14 +254,11 @@ class Loop : private PreparedRun {
   }
 
   RunState& state_;  ///< Its step and position are those of the last save.
-  Communicator& communicator_;
   Log& log_;
   StopVote vote_;
-  StragglerWatch stragglers_;
   CheckpointSaver saver_;
   ProgressDisplay display_;
   bool stopped_early_;
-  bool is_first_step_ = true;
   bool has_reserved_ = false;
   bool is_first_evaluation_ = true;
   double skipped_before_ = 0;

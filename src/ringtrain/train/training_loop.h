@@ -1,9 +1,9 @@
 #pragma once
 
 #include "ringtrain/job/stop_signals.h"
+#include "ringtrain/train/engine.h"
 #include "ringtrain/train/output/output_folder.h"
 #include "ringtrain/train/setup/experiment.h"
-#include "ringtrain/train/trainer.h"
 
 namespace ringtrain {
 
@@ -13,7 +13,7 @@ struct PreparedRun {
   Experiment& experiment;
   Batching batching;
   Replica& replica;
-  Trainer& trainer;
+  Engine& engine;
   OutputFolder& folder;
   /// Writes run.json. `trains` is false if the run is already finished.
   std::function<void(bool trains)> write_record;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ringtrain/backends/cpu/cpu_backend.h"
 #include "ringtrain/checkpoint/checkpoint.h"
 #include "ringtrain/checkpoint/checkpoint_folder.h"
 #include "ringtrain/comm/agreement.h"
@@ -90,8 +91,10 @@ void report_unread_hparams(const HParams& hparams, Log& log) {
 }  // namespace
 
 std::optional<Measurement> train(const TrainSettings& settings, Communicator& communicator,
-                                 const StopSignals& signals) {
+                                 const StopSignals& signals, const ExternalDevices* external) {
   Log log(communicator.rank() == 0);
+  const bool is_native = external == nullptr;
+  const int replicas = is_native ? communicator.size() : static_cast<int>(external->hosts.size());
   HParams hparams;
   communicator.together("reading the hyperparameters",
                         [&] { hparams = resolve_hparams(settings, log); });
@@ -99,14 +102,15 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
   if (settings.generate_data) generate_data(settings, communicator, log);
 
   std::optional<Experiment> experiment;
-  communicator.together("opening the data",
-                        [&] { experiment.emplace(settings, communicator.size(), log); });
+  communicator.together("opening the data", [&] { experiment.emplace(settings, replicas, log); });
   RunState& state = experiment->state;
   refuse_disagreement(communicator, {{"the data set", state.data_fingerprint}});
   const OptimizerSettings optimizer(state.hparams);  // Reads its hyperparameters.
   report_unread_hparams(state.hparams, log);
 
-  OpenDevice device = open_device(settings.device, communicator, log, experiment->model.get());
+  OpenDevice device = is_native
+                          ? open_device(settings.device, communicator, log, experiment->model.get())
+                          : OpenDevice{make_cpu_backend({})};
   communicator.together("sizing the model", [&] {
     const DeviceInfo& info = device.backend->info();
     MemoryCheck(settings, {state.hparams, state.features},
@@ -129,20 +133,26 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
   }
 
   Timeline timeline(settings.timeline, device.backend, communicator);
-  const Batching batching =
-      Batching::from(state.hparams, communicator.size(), state.global_batch_size);
-  Replica replica(*device.backend, std::move(experiment->model), state.precision, state.seed,
+  const Batching batching = Batching::from(state.hparams, replicas, state.global_batch_size);
+  Replica replica(*device.backend, std::move(experiment->model),
+                  is_native ? state.precision : DType::fp32, state.seed,
                   training_memory(*device.backend, communicator, settings.device, state.features));
-  Trainer trainer(replica, communicator, *experiment->dataset.train,
-                  {batching, static_cast<uint64_t>(state.seed), state.step, state.position,
-                   state.stream_offsets, settings.epochs},
-                  OptimizerSettings(state.hparams), settings.device);
+  const Trainer::Plan plan{batching,
+                           static_cast<uint64_t>(state.seed),
+                           state.step,
+                           state.position,
+                           state.stream_offsets,
+                           settings.epochs};
+  const EngineParts parts{replica, communicator,    *experiment->dataset.train,
+                          state,   settings.device, plan};
+  const auto engine = is_native ? make_native_engine(parts, log) : external->make_engine(parts);
   if (checkpoint) {
-    restore_checkpoint(checkpoint->path, replica, trainer.optimizer().state(), communicator);
+    restore_checkpoint(checkpoint->path, replica, engine->optimizer().state(), communicator);
     log.info("resuming from ", checkpoint->path.string());
   } else {
     initial->load(replica);
   }
+  engine->upload_state();
 
   folder.begin_at(state.step, state.problem);
   if (initial) initial->save_frozen(replica, folder, state);
@@ -150,11 +160,11 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
     // Settings that no step will use must not replace those that were used.
     if (!trains && exists(settings.output_dir / "run.json")) return;
     write_run_record(settings, trains || !checkpoint ? state : checkpoint->state,
-                     replica.parameters(), device, communicator);
+                     replica.parameters(), device, external, communicator);
   };
   try {
     auto result =
-        run_training_loop({settings, *experiment, batching, replica, trainer, folder, write_record},
+        run_training_loop({settings, *experiment, batching, replica, *engine, folder, write_record},
                           communicator, signals, log);
     timeline.write(log);
     return result;

@@ -50,7 +50,7 @@ Json earlier_settings(const Json& before, const Json& now) {
 
 void write_run_record(const TrainSettings& settings, const RunState& state,
                       const Parameters& parameters, const OpenDevice& device,
-                      const Communicator& communicator) {
+                      const ExternalDevices* external, const Communicator& communicator) {
   Json record = Json::parse(state.json());
   record["first_step"] = state.step;
   for (const char* transient :
@@ -82,6 +82,13 @@ void write_run_record(const TrainSettings& settings, const RunState& state,
                  {"ranks", communicator.size()},
                  {"hosts", communicator.hosts()},
                  {"devices", device.descriptions}});
+  if (external != nullptr) {
+    record["versions"].update(external->libraries);
+    record.update({{"device", external->kind},
+                   {"ranks", external->hosts.size()},
+                   {"hosts", external->hosts},
+                   {"devices", external->descriptions}});
+  }
   if (const DeviceInfo& info = device.backend->info(); !info.host_memory) {
     record["self_check"] = device.self_check;
     Json& disabled = record["disabled_fast_paths"] = Json::array();

@@ -33,6 +33,8 @@ struct TrainSettings {
   std::optional<int64_t> epochs;
   std::optional<int64_t> random_seed;
   std::optional<int64_t> worker_gpu;
+  bool use_tpu = false;
+  std::optional<int64_t> tpu_num_shards;
   DeviceSettings device;
   int64_t local_eval_frequency = 1000;
   std::optional<int64_t> eval_steps;
