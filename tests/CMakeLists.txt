@@ -9,6 +9,6 @@ include(Testing)
 add_subdirectory(support)
 foreach(folder core job device conformance backends comm nn models data decode fuzz train html tune
     health bench end_to_end gpu_build gpu_emulator gpu_check hugging_face
-    python library package released cluster)
+    python tpu library package released cluster)
   add_subdirectory(${folder})
 endforeach()

@@ -47,6 +47,6 @@ add_library(ringtrain::ringtrain ALIAS ringtrain)
 target_link_libraries(ringtrain PUBLIC ringtrain_comm PRIVATE Threads::Threads)
 ringtrain_precompile(ringtrain)
 foreach(folder io backends/cpu tokenizer data decode parallel checkpoint train predict
-    cluster health doctor usr html report tune status bench cli)
+    cluster tpu health doctor usr html report tune status bench cli)
   add_subdirectory(${folder})
 endforeach()

@@ -7,7 +7,7 @@ import pytest
 
 from support.programs import ringtrain, run
 from support.training import TINY_CNN, Run
-from support.tuning import STANDARD, standard_flags
+from support.tuning import ON_TPU, STANDARD, standard_flags
 
 READ_EVENTS = """
 import json, sys
@@ -158,6 +158,8 @@ def test_vertex_jobs_parse_strictly_into_googles_own_types(tensorflow):
         ["train", *flags, *site, "--cloud_kms_key=k", "--autotune_early_stopping"]
         for flags in studies
     ]
+    on_tpu = [*ON_TPU, "--train_steps=100000", "--autotune_parallel_trials=5", "--dry_run"]
+    tuning.append(["train", *studies[1], *on_tpu])
     custom = [
         ["train", *studies[0][:5], *site],
         [
@@ -175,9 +177,12 @@ def test_vertex_jobs_parse_strictly_into_googles_own_types(tensorflow):
         for arguments in lines
     ]
     python = [tensorflow / "bin/python3", "-c", PARSE_JOBS]
-    base, tpu_set, _, _ = map(json.loads, run(*python, json.dumps(jobs)).stdout.splitlines())
+    base, tpu_set, tpu, _, _ = map(json.loads, run(*python, json.dumps(jobs)).stdout.splitlines())
     assert (base["maxTrialCount"], base["parallelTrialCount"]) == (100, 3)
     assert base["studySpec"]["metrics"][0]["goal"] == "MAXIMIZE"
     assert [len(job["studySpec"]["parameters"]) for job in (base, tpu_set)] == [5, 3]
+    (pool,) = tpu["trialJobSpec"]["workerPoolSpecs"]
+    assert (pool["machineSpec"]["acceleratorType"], tpu["parallelTrialCount"]) == ("TPU_V2", 5)
+    assert "--use_tpu" in pool["containerSpec"]["args"]
     misspelt = [(jobs[0][0], jobs[0][1].replace("replicaCount", "replicas"))]
     assert "replicas" in run(*python, json.dumps(misspelt), status=1).stderr

@@ -26,6 +26,7 @@ ORDER = [
     "train",
     "predict",
     "cluster",
+    "tpu",
     "health",
     "doctor",
     "usr",

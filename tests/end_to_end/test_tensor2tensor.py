@@ -71,7 +71,8 @@ def test_an_archive_that_is_cut_short_is_named_and_leaves_nothing(tmp_path):
     [
         ("trainer", "--ps_replicas=2", "--strategy=sharded"),
         ("trainer", "--worker_replicas=4", "--nodes"),
-        ("trainer", "--use_tpu", "no TPU backend"),
+        ("trainer", "--cloud_tpu_name=mine", "on the TPU VM itself"),
+        ("decoder", "--use_tpu", "Only training runs on a TPU"),
         ("datagen", "--num_shards=10", "one HDF5 file"),
         ("bleu", "--bleu_variant=uncased", "--lowercase"),
     ],

@@ -15,6 +15,7 @@ TRAIN = [
     "--data_dir=gs://bucket/data",
     "--output_dir=gs://bucket/run",
 ]
+TRANSFORMER = ["--problem=translate_text", "--model=transformer"]
 GCLOUD = """import json, sys
 files = [open(word[9:]).read() for word in sys.argv if word.startswith("--config=")]
 print(json.dumps([sys.argv[1:], *map(json.loads, files)]), file=open(sys.argv[0] + ".log", "a"))
@@ -68,7 +69,26 @@ def test_the_machine_follows_the_gpus(flags, machine):
     assert "--data_dir=/gcs/bucket/data" in found["containerSpec"]["args"]
 
 
-def test_a_tpu_is_for_a_users_own_command():
+@pytest.mark.parametrize(
+    ("flags", "machine"),
+    [
+        ([], ["cloud-tpu", "TPU_V2", 8]),
+        (["--tpu_num_shards=32"], ["cloud-tpu", "TPU_V2", 32]),
+        (["--cloud_mlengine_master_type=ct5lp-hightpu-8t"], ["ct5lp-hightpu-8t", "2x4"]),
+        (
+            ["--cloud_mlengine_master_type=ct5lp-hightpu-4t", "--tpu_num_shards=16"],
+            ["ct5lp-hightpu-4t", "4x4"],
+        ),
+    ],
+)
+def test_the_transformer_gets_the_tpu_that_it_asks_for(flags, machine):
+    found = pool(*TRAIN, *TRANSFORMER, "--use_tpu", *flags)
+    assert list(found["machineSpec"].values()) == machine
+    assert found["replicaCount"] == 1
+    assert found["containerSpec"]["args"][-1] == "--use_tpu"
+
+
+def test_a_users_own_command_can_have_a_tpu():
     found = pool("--use_tpu", "--", "python", "train.py", "gs://bucket/data")
     assert found["machineSpec"]["machineType"] == "cloud-tpu"
     assert found["containerSpec"]["args"] == ["train.py", "/gcs/bucket/data"]
@@ -77,7 +97,9 @@ def test_a_tpu_is_for_a_users_own_command():
 @pytest.mark.parametrize(
     ("arguments", "fix"),
     [
-        ([*TRAIN, "--use_tpu"], "no TPU backend"),
+        ([*TRAIN, "--use_tpu"], "only --model=transformer, and not mnist_cnn"),
+        (["--use_tpu", "--tpu_num_shards=16", "--", "python"], "8, 32, 128, 256, 512"),
+        (["--use_tpu", "--worker_gpu=1", *TRAIN, *TRANSFORMER], "a TPU or GPUs"),
         ([*TRAIN, "--worker_gpu=4", "--cloud_mlengine_master_type=standard_v100"], "has 1 GPU"),
         ([*TRAIN, "--cloud_mlengine_master_type=a2-highgpu-8g"], "cannot have 1"),
         ([*TRAIN, "--worker_gpu=3"], "1, 2, 4 or 8"),

@@ -19,7 +19,9 @@ def test_the_wheel_needs_only_mpi_and_serves_any_python(tmp_path):
     assert "-py3-none-" in wheel.name
     names = zipfile.ZipFile(wheel).namelist()
     assert [name for name in names if ".so" in name] == ["ringtrain/libringtrain_python.so"]
-    assert "ringtrain/py.typed" in names
+    assert {"ringtrain/py.typed", "ringtrain/tpu/__main__.py"} <= set(names)
+    (metadata,) = (name for name in names if name.endswith("/METADATA"))
+    assert b"Provides-Extra: tpu" in zipfile.ZipFile(wheel).read(metadata)
 
     package = install(wheel, tmp_path / "site")
     needed = run("readelf", "-d", package / "ringtrain/libringtrain_python.so").stdout.splitlines()

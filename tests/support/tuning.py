@@ -11,6 +11,7 @@ x=${1#--x=} id=$RINGTRAIN_TRIAL_ID
 report() { echo "{\"score\": \"$1\", \"global_step\": \"${2:-0}\"}" >>"$CLOUD_ML_HP_METRIC_FILE"; }
 """
 SHRUNK = "--hparams=num_hidden_layers=1,hidden_size=8,filter_size=8,num_heads=2,batch_size=64"
+ON_TPU = ["--use_tpu=True", "--cloud_mlengine_master_type=cloud_tpu", "--cloud_mlengine"]
 STANDARD = {
     "translate_ende_wmt32k": ("transformer_base", write_wmt),
     "languagemodel_lm1b8k_packed": ("transformer_tpu", write_billion_words),

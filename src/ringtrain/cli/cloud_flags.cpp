@@ -25,41 +25,48 @@ CloudFlags::CloudFlags(Flags& flags, const JobFlags& job_flags) : job_flags_(job
   flags.add("cloud_mlengine", wanted_, "Run on Vertex AI, using gcloud");
   flags.add("cloud_mlengine_master_type", machine_type_, "Machine type")
       .by_default("chosen from --worker_gpu and --cloud_gpu_type");
-  flags.add("use_tpu", tpu_, "Request a TPU VM; this needs your own command and image");
+  flags.add("use_tpu", tpu_, "Use a TPU instead of GPUs");
+  flags.add("tpu_num_shards", tpu_devices_, 1, "Number of TPU devices, on all hosts together")
+      .by_default("those of one machine");
 }
 
 bool CloudFlags::is_wanted() const {
-  if (!wanted_ && tpu_)
-    refuse(
-        "ringtrain has no TPU backend. --use_tpu needs --cloud_mlengine, and a command of your "
-        "own.");
+  if (!tpu_ && tpu_devices_) refuse("--tpu_num_shards has no effect without --use_tpu.");
   if (!wanted_ && !machine_type_.empty())
     refuse("--cloud_mlengine_master_type has no effect without --cloud_mlengine.");
   return wanted_;
 }
 
+Arguments CloudFlags::tpu_flags() const {
+  if (!tpu_) return {};
+  if (!tpu_devices_) return {"--use_tpu"};
+  return {"--use_tpu", concat("--tpu_num_shards=", *tpu_devices_)};
+}
+
 VertexJob CloudFlags::job(int64_t gpus, bool for_ringtrain) const {
   if (job_flags_.nodes() > 1)
-    refuse("a job for Vertex AI has one machine. Leave out --nodes, and raise --worker_gpu.");
+    refuse("a job for Vertex AI has one machine. Leave out --nodes, and raise ",
+           tpu_ ? "--tpu_num_shards." : "--worker_gpu.");
   const SiteSettings settings = job_flags_.settings();
   const auto timeout = seconds_in_time_limit(job_flags_.given_time());
   if (timeout && std::isinf(*timeout)) {
     refuse("a job for Vertex AI always has a time limit. Give a long one, as in --time=28-0.");
   }
   return {.name = job_flags_.job_name(),
-          .machine = VertexMachine::choose(
-              {machine_type_, settings.value("cloud_gpu_type"), gpus, tpu_, for_ringtrain}),
+          .machine = VertexMachine::choose({machine_type_, settings.value("cloud_gpu_type"), gpus,
+                                            tpu_, for_ringtrain, tpu_devices_}),
           .settings = settings,
           .timeout = timeout};
 }
 
 VertexJob CloudFlags::training_job(const Arguments& train_arguments) const {
-  const Arguments arguments = job_flags_.with_data_dir(train_arguments);
+  Arguments arguments = job_flags_.with_data_dir(train_arguments);
+  if (tpu_) arguments.emplace_back("--use_tpu");
   TrainSettings training = parse_train_flags(arguments);
   if (!training.pretrained_name.empty())
     refuse("--pretrained is not supported on Vertex AI. Use Slurm, or train here.");
-  const int64_t gpus =
-      job_flags_.worker_gpu().value_or(training.worker_gpu.value_or(1));  // As in tensor2tensor
+  const int64_t default_gpus = tpu_ ? 0 : 1;  // As in tensor2tensor
+  const int64_t gpus = job_flags_.worker_gpu().value_or(training.worker_gpu.value_or(default_gpus));
   VertexJob vertex = job(gpus, true);
   require_bucket("data_dir", training.data.data_dir);
   require_bucket("output_dir", training.output_dir);
@@ -75,7 +82,7 @@ VertexJob CloudFlags::training_job(const Arguments& train_arguments) const {
   vertex.output_dir = training.output_dir;
   vertex.command = {"ringtrain", "train"};
   vertex.command.insert(vertex.command.end(), arguments.begin(), arguments.end());
-  vertex.command.push_back(concat("--worker_gpu=", gpus));
+  if (!tpu_) vertex.command.push_back(concat("--worker_gpu=", gpus));
   // These override the earlier flags, because the last value of a repeated flag is used.
   const auto upload = [&](const char* flag, const Path& path, const char* name) {
     vertex.command.push_back(

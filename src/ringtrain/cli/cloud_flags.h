@@ -14,8 +14,10 @@ class CloudFlags {
   ~CloudFlags() = default;
 
   // For use once the flags are parsed.
-  /// Refuses the other flags without --cloud_mlengine.
+  /// Refuses flags that have no effect.
   bool is_wanted() const;
+  /// The flags for `train` that ask for the same TPU, if any.
+  Arguments tpu_flags() const;
   /// Takes the words after `train`.
   VertexJob training_job(const Arguments& train_arguments) const;
   VertexJob command_job(const Arguments& command, const Path& output_dir) const;
@@ -26,6 +28,7 @@ class CloudFlags {
   const JobFlags& job_flags_;
   bool wanted_ = false;
   bool tpu_ = false;
+  std::optional<int64_t> tpu_devices_;
   std::string machine_type_;
 };
 

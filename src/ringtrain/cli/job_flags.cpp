@@ -87,6 +87,12 @@ void check_memory(const JobRequest& job, const TrainSettings& training, const Ru
 
 }  // namespace
 
+void refuse_tpu_on_slurm() {
+  refuse(
+      "--use_tpu is not for Slurm. Add --cloud_mlengine, or run 'ringtrain train --use_tpu' on "
+      "the TPU VM.");
+}
+
 JobFlags::JobFlags(Flags& flags)
     : size_(flags, [this](const std::string& name, const std::string& value) {
         settings_.emplace_back(name, value);
@@ -188,6 +194,7 @@ JobRequest JobFlags::training_job(const Arguments& train_arguments, Log log) con
   const Arguments checked =
       array ? for_array_task(command, "0", array->substr(0, array->find_first_of("-,%"))) : command;
   TrainSettings training = parse_train_flags(with_data_dir({checked.begin() + 2, checked.end()}));
+  if (training.use_tpu) refuse_tpu_on_slurm();
   const std::optional<int64_t> before = size_.gpus_per_node();
   if (before && training.worker_gpu && before != training.worker_gpu) {
     refuse("--worker_gpu is ", *before, " before 'train' but ", *training.worker_gpu,

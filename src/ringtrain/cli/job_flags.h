@@ -42,4 +42,6 @@ class JobFlags {
   std::string job_name_;
 };
 
+[[noreturn]] void refuse_tpu_on_slurm();
+
 }  // namespace ringtrain

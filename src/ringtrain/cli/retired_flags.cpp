@@ -21,9 +21,10 @@ constexpr std::array retired{
     Retired{"ps_*",
             "There are no parameter servers; --strategy=sharded (ZeRO-1) splits the optimizer "
             "state across the ranks."},
-    Retired{
-        "use_tpu use_tpu_estimator tpu_* cloud_tpu* cloud_vm_name iterations_per_loop",
-        "There is no TPU backend: use --worker_gpu=N. The set transformer_tpu runs on any device."},
+    Retired{"use_tpu tpu_num_shards",
+            "Only training runs on a TPU, and its checkpoints work on any device: leave it out."},
+    Retired{"use_tpu_estimator tpu_* cloud_tpu* cloud_vm_name iterations_per_loop",
+            "'ringtrain train --use_tpu' runs on the TPU VM itself: leave it out."},
     Retired{"worker_gpu_memory_fraction", "GPU memory is allocated on demand: leave it out."},
     Retired{"gpu_order", "Set CUDA_VISIBLE_DEVICES."},
     Retired{"inter_op_parallelism_threads intra_op_parallelism_threads", "Set OMP_NUM_THREADS."},

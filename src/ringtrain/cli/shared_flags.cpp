@@ -2,6 +2,7 @@
 
 #include "ringtrain/comm/horovod_settings.h"
 #include "ringtrain/core/environment.h"
+#include "ringtrain/tpu/tpu_training.h"
 #include "ringtrain/train/setup/run_hparams.h"
 #include "ringtrain/usr/settings_files.h"
 #include "ringtrain/usr/usr_dir.h"
@@ -266,7 +267,13 @@ TrainSettings parse_train_flags(const Arguments& arguments) {
               "mpirun -n 2 ringtrain train --problem=image_mnist --model=mnist_cnn \\\n"
               "    --data_dir=data --output_dir=run --epochs=2");
   add_run_flags(flags, settings);
-  add_device_flags(flags, settings.device);
+  add_device_flags(flags, settings.device, "fp32; bf16 on a TPU");
+  flags.group("Devices and precision");
+  flags.add("use_tpu", settings.use_tpu, "Train the transformer on a TPU, through JAX");
+  flags
+      .add("tpu_num_shards", settings.tpu_num_shards, 1,
+           "Number of TPU devices on all hosts together; the run is refused if JAX finds another")
+      .by_default("any");
   flags.group(distribution_group);
   flags.add("worker_gpu", settings.worker_gpu, {0, max_ranks_per_node},
             "Number of ranks on this node, one per GPU. Without mpirun or srun, ringtrain starts "
@@ -289,6 +296,7 @@ TrainSettings parse_train_flags(const Arguments& arguments) {
   flags.parse(with_text_files_joined(with_trial_values_as_hparams(arguments)));
   keep_repeated_files(settings.problem, settings.data);
   check_weight_flags(settings);
+  check_tpu_flags(settings);
 
   if (const auto trial = environment("CLOUD_ML_TRIAL_ID");
       trial && !settings.hypertune_objective.empty()) {

@@ -94,6 +94,7 @@ int submit_command(const Arguments& arguments) {
   Arguments merged(arguments.begin(), arguments.end() - std::ssize(rest));
   merged.insert(merged.end(), words.begin(), words.end());
   const bool on_cloud = cloud.is_wanted() || (rest[0] != "--" && has_flag(words, "cloud_mlengine"));
+  if (!on_cloud && !cloud.tpu_flags().empty()) refuse_tpu_on_slurm();
   if (on_cloud && (wait || resumable))
     refuse(wait ? "--wait" : "--resumable", " is for Slurm. Leave it out.");
   if (flags.was_given("silence_timeout") && (on_cloud || rest[0] != "--")) {

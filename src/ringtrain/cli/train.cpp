@@ -6,6 +6,7 @@
 #include "ringtrain/job/launcher.h"
 #include "ringtrain/job/self_launch.h"
 #include "ringtrain/parallel/open_device.h"
+#include "ringtrain/tpu/tpu_training.h"
 #include "ringtrain/train/setup/run_hparams.h"
 #include "ringtrain/train/training_run.h"
 #include "ringtrain/usr/settings_files.h"
@@ -55,6 +56,31 @@ int dry_run(const TrainSettings& settings, int64_t own_ranks, Communicator& comm
   return exit_done;
 }
 
+int train_and_print(const TrainSettings& settings, Communicator& communicator,
+                    const StopSignals& signals, const ExternalDevices* external = nullptr) {
+  const std::optional<Measurement> result = train(settings, communicator, signals, external);
+  if (result && communicator.rank() == 0) std::cout << result->text() << '\n';
+  return result ? exit_done : signals.exit_code_after_stop();
+}
+
+int train_on_tpu(TrainSettings& settings, Communicator& communicator, const StopSignals& signals) {
+  communicator.together("checking --use_tpu", [&] {
+    if (communicator.size() == 1) return;
+    refuse("--use_tpu takes no launcher, because one process drives all devices of its host. ",
+           "Start the command once on each host.");
+  });
+  if (settings.dry_run) {
+    load_own_definitions(settings);
+    check_training(settings);
+    std::cout << "The flags and the data are valid. There is no memory estimate for a TPU.\n";
+    return exit_done;
+  }
+  return run_on_tpu_hosts(settings, signals, [&](const ExternalDevices& devices) {
+    load_own_definitions(settings);
+    return train_and_print(settings, communicator, signals, &devices);
+  });
+}
+
 int train_on_cloud(const Arguments& arguments) {
   Flags flags("train --cloud_mlengine",
               "Trains a model on Vertex AI. It also takes the flags of 'ringtrain train'.",
@@ -82,6 +108,7 @@ int train_command(const Arguments& arguments) {
   const auto parse = [&] { settings = parse_train_flags(arguments); };
   return run_on_every_rank(
       parse, settings.device.stall_timeout, [&](Communicator& communicator) -> int {
+        if (settings.use_tpu) return train_on_tpu(settings, communicator, signals);
         const int64_t ranks = settings.worker_gpu.value_or(0);
         const bool starts_ranks = detect_launcher().kind == LauncherKind::none && ranks > 1;
         if (starts_ranks && !settings.dry_run) return start_own_ranks(settings, ranks, signals);
@@ -90,9 +117,7 @@ int train_command(const Arguments& arguments) {
         if (!settings.pretrained_name.empty()) find_pretrained(settings, communicator);
         communicator.together("reading the set", [&] { register_if_file(settings.hparams_set); });
         if (settings.dry_run) return dry_run(settings, starts_ranks ? ranks : 0, communicator);
-        const std::optional<Measurement> result = train(settings, communicator, signals);
-        if (result && communicator.rank() == 0) std::cout << result->text() << '\n';
-        return result ? exit_done : signals.exit_code_after_stop();
+        return train_and_print(settings, communicator, signals);
       });
 }
 

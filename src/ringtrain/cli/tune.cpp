@@ -9,6 +9,7 @@
 #include "ringtrain/core/quoting.h"
 #include "ringtrain/data/dataset.h"
 #include "ringtrain/job/launcher.h"
+#include "ringtrain/tpu/tpu_training.h"
 #include "ringtrain/train/setup/experiment.h"
 #include "ringtrain/train/trainer.h"
 #include "ringtrain/train/training_run.h"
@@ -49,6 +50,7 @@ class TuneCommand {
       job_flags_.refuse_those_for_slurm("Add --slurm to run the trials as jobs.", on_cloud);
     if (on_slurm_ && requested_array(job_flags_.settings()))
       refuse("a study queues one job for each trial, so it takes no --array.");
+    if (!on_cloud) pass_on_tpu_flags();
     command_.empty() ? plan_training(on_cloud) : plan_command(on_cloud);
     if (on_cloud) return send_or_print(vertex_job(), dry_run_);
     plan_.sampler.count_trials();
@@ -119,6 +121,27 @@ class TuneCommand {
     return hparams_ranges().at(range_);
   }
 
+  void pass_on_tpu_flags() {
+    const Arguments flags = cloud_.tpu_flags();
+    if (flags.empty()) return;
+    if (on_slurm_) refuse_tpu_on_slurm();
+    if (!command_.empty())
+      refuse("with '-- COMMAND', --use_tpu only chooses a machine for --cloud_mlengine.");
+    if (job_flags_.worker_gpu().value_or(0) > 0)
+      refuse("a trial has a TPU or GPUs. Leave out --use_tpu or --worker_gpu.");
+    train_arguments_.insert(train_arguments_.end(), flags.begin(), flags.end());
+  }
+
+  /// Refuses a machine without a TPU before any trial fails, and returns the number of devices.
+  int64_t plan_for_tpu(const TrainSettings& training) {
+    const ExternalDevices devices = survey_tpu(training);
+    if (devices.kind == "tpu" && plan_.parallel > 1) {
+      log_.info("the trials run one at a time, because only one process can use the TPU");
+      plan_.parallel = 1;
+    }
+    return std::ssize(devices.hosts);
+  }
+
   void plan_command(bool on_cloud) {
     load_usr_dir(usr_dir_);
     plan_.sampler.dimensions = range().dimensions;
@@ -143,6 +166,8 @@ class TuneCommand {
         parse_train_flags(training_trial(train_arguments_, {}, plan_.folder / "trial-0"));
     load_own_definitions(training);
     if (!on_cloud) check_training(training);
+    const int64_t ranks =
+        training.use_tpu && !dry_run_ ? plan_for_tpu(training) : job_flags_.ranks();
     const Path data = dataset_path(training.data.data_dir, training.problem);
     // Generate the data once here, so that the trials do not each do it.
     if (!on_cloud && !dry_run_ && !exists(data))
@@ -158,7 +183,7 @@ class TuneCommand {
     // Unless the global batch size is fixed, it grows with the number of ranks.
     if (const HParams hparams = resolve_hparams(training);
         Batching::from(hparams, 1).total != Batching::from(hparams, 2).total)
-      plan_.conditions["ranks"] = concat(job_flags_.ranks());
+      plan_.conditions["ranks"] = concat(ranks);
     plan_.objective = evaluation_tag(plan_.objective, training.problem, features);
     plan_.sampler.dimensions = effective_dimensions(range(), training, features, log_);
   }

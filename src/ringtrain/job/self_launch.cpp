@@ -59,6 +59,13 @@ Arguments prepare_mpirun(int64_t ranks, const Arguments& command) {
 
 }  // namespace
 
+pid_t start_shielded_process(const Arguments& command) {
+  const pid_t child = fork();
+  if (child < 0) fail("cannot start ", command[0], ": ", system_reason(), ".");
+  if (child == 0) become_shielded_process(command);
+  return child;
+}
+
 void relaunch_under_mpirun(int64_t ranks, const Arguments& command) {
   become_process(prepare_mpirun(ranks, command));
 }
@@ -68,9 +75,8 @@ int supervise_under_mpirun(int64_t ranks, const Arguments& command, const StopSi
   // A file in memory, because a signal would kill a rank that has yet to install its handlers.
   const int relay = memfd_create("signal relay", MFD_CLOEXEC);
   setenv(signal_relay_variable, concat("/proc/", getpid(), "/fd/", relay).c_str(), 1);
-  const pid_t mpirun = relay < 0 ? -1 : fork();
-  if (mpirun < 0) fail("cannot start mpirun: ", system_reason(), ".");
-  if (mpirun == 0) become_shielded_process(launch);
+  if (relay < 0) fail("cannot start mpirun: ", system_reason(), ".");
+  const pid_t mpirun = start_shielded_process(launch);
 
   int status = 0;
   for (bool relayed = false; waitpid(mpirun, &status, WNOHANG) == 0;) {

@@ -1,9 +1,14 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include "ringtrain/core/process.h"
 #include "ringtrain/job/stop_signals.h"
 
 namespace ringtrain {
+
+/// Starts a child in which the stop signals stay blocked, and which dies with this thread.
+pid_t start_shielded_process(const Arguments& command);
 
 /// Replaces this process by `ranks` copies of `command` on this node.
 [[noreturn]] void relaunch_under_mpirun(int64_t ranks, const Arguments& command);

@@ -74,20 +74,38 @@ VertexMachine::Preference translate_legacy_type(VertexMachine::Preference wanted
   return wanted;
 }
 
-VertexMachine tpu_machine(const VertexMachine::Preference& wanted) {
-  if (wanted.for_ringtrain)
-    refuse(
-        "ringtrain has no TPU backend. Use --worker_gpu=N; --use_tpu is for a command and an image "
-        "of your own.");
-  if (wanted.gpus > 0) refuse("a machine has a TPU or GPUs. Leave out --use_tpu or --worker_gpu.");
-  if (wanted.type.empty() || wanted.type == "standard" || wanted.type == "cloud-tpu")
-    return {"cloud-tpu", "TPU_V2", 8};
-  for (const auto& [chips, topology] : {std::pair{1, "1x1"}, {4, "2x2"}, {8, "2x4"}}) {
-    if (wanted.type == concat("ct5lp-hightpu-", chips, 't'))
-      return {.type = wanted.type, .tpu_topology = topology};
+/// The TPUs of a machine type, by their number of devices. All but the smallest have several hosts.
+std::map<int64_t, VertexMachine> tpu_slices(const std::string& type) {
+  std::map<int64_t, VertexMachine> slices;
+  if (type.empty() || type == "standard" || type == "cloud-tpu" || type == "cloud_tpu") {
+    for (const int cores : {8, 32, 128, 256, 512}) slices[cores] = {"cloud-tpu", "TPU_V2", cores};
   }
-  refuse("the machine type ", wanted.type,
-         " has no TPU. Use cloud-tpu, or ct5lp-hightpu-1t, -4t or -8t.");
+  const std::multimap<std::string, std::pair<int, int>> v5e{
+      {"1t", {1, 1}}, {"8t", {2, 4}}, {"4t", {2, 2}},  {"4t", {4, 4}},
+      {"4t", {4, 8}}, {"4t", {8, 8}}, {"4t", {8, 16}}, {"4t", {16, 16}}};
+  for (const auto& [size, grid] : v5e) {
+    if (type != "ct5lp-hightpu-" + size) continue;
+    slices[int64_t{grid.first} * grid.second] = {
+        .type = type, .tpu_topology = concat(grid.first, 'x', grid.second)};
+  }
+  return slices;
+}
+
+VertexMachine tpu_machine(const VertexMachine::Preference& wanted) {
+  if (wanted.gpus > 0) refuse("a machine has a TPU or GPUs. Leave out --use_tpu or --worker_gpu.");
+  const auto slices = tpu_slices(wanted.type);
+  if (slices.empty()) {
+    refuse("the machine type ", wanted.type,
+           " has no TPU. Use cloud-tpu, or ct5lp-hightpu-1t, -4t or -8t.");
+  }
+  const auto found = wanted.tpu_devices ? slices.find(*wanted.tpu_devices) : slices.begin();
+  if (found != slices.end()) return found->second;
+  std::vector<std::string> sizes;
+  sizes.reserve(slices.size());
+  for (const auto& [devices, machine] : slices) sizes.push_back(concat(devices));
+  refuse("--tpu_num_shards is ", *wanted.tpu_devices, ", but the machine type ",
+         slices.begin()->second.type, " comes with these numbers of devices: ", join(sizes, ", "),
+         '.');
 }
 
 }  // namespace

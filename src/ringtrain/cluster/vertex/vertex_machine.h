@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace ringtrain {
@@ -13,6 +14,7 @@ struct VertexMachine {
     int64_t gpus = 0;
     bool tpu = false;
     bool for_ringtrain = true;
+    std::optional<int64_t> tpu_devices{};  ///< On all hosts; by default, those of one
   };
 
   /// Refuses a type that does not fit the accelerators.
