@@ -44,7 +44,7 @@ def test_help_is_in_short_groups_and_fits_100_columns(helps):
 def test_help_shows_defaults_in_one_way(helps):
     train = flags_by_group(helps["train"])
     precision = train["Devices and precision"]["--precision"]
-    assert precision == "fp32|bf16 Data type of matmul inputs (default: fp32)"
+    assert precision == "fp32|bf16 Data type of matmul inputs (default: fp32; bf16 on a TPU)"
     assert train["Training"]["--random_seed"].endswith("(default: 0)")
     steps = train["Training"]["--train_steps"]
     assert steps.endswith("(default: 250000; one epoch for languagemodel_documents)")

@@ -83,6 +83,7 @@ def test_the_machine_follows_the_gpus(flags, machine):
 )
 def test_the_transformer_gets_the_tpu_that_it_asks_for(flags, machine):
     found = pool(*TRAIN, *TRANSFORMER, "--use_tpu", *flags)
+    assert pool(*flags, *TRAIN, *TRANSFORMER, "--use_tpu") == found
     assert list(found["machineSpec"].values()) == machine
     assert found["replicaCount"] == 1
     assert found["containerSpec"]["args"][-1] == "--use_tpu"
@@ -98,6 +99,17 @@ def test_a_users_own_command_can_have_a_tpu():
     ("arguments", "fix"),
     [
         ([*TRAIN, "--use_tpu"], "only --model=transformer, and not mnist_cnn"),
+        ([*TRAIN, "--cloud_mlengine_master_type=cloud_tpu"], "Add --use_tpu"),
+        (
+            [
+                "--use_tpu",
+                "--cloud_kms_key=key",
+                "--cloud_mlengine_master_type=ct6e-standard-4t",
+                "--",
+                "python",
+            ],
+            "cannot encrypt",
+        ),
         (["--use_tpu", "--tpu_num_shards=16", "--", "python"], "8, 32, 128, 256, 512"),
         (["--use_tpu", "--worker_gpu=1", *TRAIN, *TRANSFORMER], "a TPU or GPUs"),
         ([*TRAIN, "--worker_gpu=4", "--cloud_mlengine_master_type=standard_v100"], "has 1 GPU"),
@@ -115,6 +127,13 @@ def test_a_users_own_command_can_have_a_tpu():
 )
 def test_what_cannot_work_is_refused_before_anything_is_sent(gcloud, arguments, fix):
     assert fix in gcloud(*arguments, status=2)
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry_run"], ["--dry_run", "--use_tpu", *TRANSFORMER]])
+def test_a_bucket_is_not_taken_for_a_local_folder(tmp_path, flags):
+    message = ringtrain(*TRAIN, "--data_dir=data", *flags, cwd=tmp_path, status=2).stderr
+    assert "gs://bucket/run is in a bucket" in message
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_the_time_flag_becomes_the_timeout_but_a_setting_for_slurm_does_not(tmp_path):

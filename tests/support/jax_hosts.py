@@ -24,30 +24,36 @@ def unused_address():
         return f"127.0.0.1:{server.getsockname()[1]}"
 
 
+def log_path(run, host):
+    return run.folder.parent / f"{run.folder.name}.{host}.log"
+
+
 def host_log(run, host):
-    return (run.folder.parent / f"{run.folder.name}.{host}.log").read_text()
+    return log_path(run, host).read_text()
+
+
+def pod_of_two(host, coordinator):
+    """The variables for one of two hosts, which have two devices each."""
+    return jax_on_cpu(
+        2,
+        TPU_WORKER_HOSTNAMES="127.0.0.1,127.0.0.1",
+        TPU_WORKER_ID=host,
+        JAX_COORDINATOR_ADDRESS=coordinator,
+        JAX_COORDINATOR_BIND_ADDRESS=coordinator,
+    )
 
 
 @contextmanager
-def two_hosts(run, *flags, hparams="", env=None):
-    """Gives the processes of two hosts with two devices each, and kills any that is left."""
-    address = unused_address()
-    shared = jax_on_cpu(
-        2,
-        TPU_WORKER_HOSTNAMES="127.0.0.1,127.0.0.1",
-        JAX_COORDINATOR_ADDRESS=address,
-        JAX_COORDINATOR_BIND_ADDRESS=address,
-        **(env or {}),
-    )
+def two_hosts(run, *flags, second=(), hparams="", env=None):
+    """Gives their processes, and kills any that is left. The second also gets `second`."""
+    coordinator = unused_address()
     with ExitStack() as stack:
         hosts = []
-        for host in range(2):
-            log = stack.enter_context(
-                (run.folder.parent / f"{run.folder.name}.{host}.log").open("w")
-            )
+        for host, own in enumerate(((), second)):
+            log = stack.enter_context(log_path(run, host).open("w"))
             process = subprocess.Popen(
-                command(RINGTRAIN, *run.arguments("--use_tpu", *flags, hparams=hparams)),
-                env=environment({**shared, "TPU_WORKER_ID": host}),
+                command(RINGTRAIN, *run.arguments("--use_tpu", *flags, *own, hparams=hparams)),
+                env=environment(pod_of_two(host, coordinator) | (env or {})),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

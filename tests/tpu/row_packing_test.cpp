@@ -105,9 +105,10 @@ TEST(RowShape, HoldsTheLongestExampleThatTrainingUses) {
 
 TEST(RowShape, DividesABatchAmongMicroBatchesAndDevices) {
   LengthsSplit split(std::vector<int32_t>(1000, 64));
-  EXPECT_EQ(choose_shape(split, {4096}, 128, 1, 8).rows, 32);
-  EXPECT_EQ(choose_shape(split, {4096}, 128, 2, 8).rows, 16);
-  EXPECT_EQ(choose_shape(split, {4096}, 128, 1, 5).rows, 35);
+  const auto batches = make_share_plan(split, {4096}, {}, {}, {});
+  EXPECT_EQ(choose_shape(split, *batches, 128, 1, 8).rows, 32);
+  EXPECT_EQ(choose_shape(split, *batches, 128, 2, 8).rows, 16);
+  EXPECT_EQ(choose_shape(split, *batches, 128, 1, 5).rows, 35);
 }
 
 TEST(RowShape, GetsLongerAndNarrowerForALongDevExample) {

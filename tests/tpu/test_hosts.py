@@ -8,8 +8,16 @@ import sys
 import pytest
 
 from support.cluster import wait_until
-from support.jax_hosts import JAX, exit_codes, host_log, jax_on_cpu, two_hosts, unused_address
-from support.programs import ringtrain, run
+from support.jax_hosts import (
+    JAX,
+    exit_codes,
+    host_log,
+    jax_on_cpu,
+    pod_of_two,
+    two_hosts,
+    unused_address,
+)
+from support.programs import RINGTRAIN, ringtrain, run
 from support.training import children_of
 
 ENDLESS = "--train_steps=1000000"
@@ -72,15 +80,23 @@ def test_a_worker_that_dies_is_named(tiny):
     assert "was ended by signal 9" in training.log()
 
 
-def test_a_worker_that_waits_for_a_missing_host_is_ended(tiny):
-    env = jax_on_cpu(
-        TPU_WORKER_HOSTNAMES="127.0.0.1,127.0.0.1",
-        TPU_WORKER_ID=0,
-        JAX_COORDINATOR_ADDRESS=(address := unused_address()),
-        JAX_COORDINATOR_BIND_ADDRESS=address,
-    )
-    message = tiny().train("--use_tpu", "--stall_timeout=3", env=env, status=1).stderr
-    assert "has not answered for 3 s. Check that the command runs on every host" in message
+def test_a_host_that_is_asked_to_stop_does_not_wait_forever_for_the_first(tiny):
+    training = tiny()
+    with two_hosts(training, ENDLESS, second=["--stall_timeout=40"]) as hosts:
+        wait_for_steps(training)
+        hosts[0].send_signal(signal.SIGSTOP)
+        hosts[1].terminate()
+        assert hosts[1].wait(timeout=120) == 1
+    assert "has not answered for 40 s" in host_log(training, 1)
+
+
+def test_the_wait_for_a_missing_host_ends_on_a_signal_or_a_timeout(tiny):
+    env = pod_of_two(0, unused_address())
+    arguments = tiny().arguments("--use_tpu")
+    message = ringtrain(*arguments, "--stall_timeout=2", env=env, status=1).stderr
+    assert "has not answered for 2 s. Check that the command runs on every host" in message
+    stopped = run("timeout", "--preserve-status", 5, RINGTRAIN, *arguments, env=env, status=75)
+    assert "stopped while JAX was starting (SIGTERM)" in stopped.stderr
 
 
 @pytest.mark.parametrize("platforms", [None, "cuda"])

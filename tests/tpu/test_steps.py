@@ -13,6 +13,19 @@ from support.programs import ringtrain
 DROPOUTS = ("layer_prepostprocess_dropout", "attention_dropout", "relu_dropout")
 ADAFACTOR = "optimizer=adafactor,weight_decay=0.01"
 
+# On a TPU, the host that Google numbers 0 need not be JAX's process 0.
+OTHER_ORDER = """
+import jax
+from jax._src import distributed
+
+def initialize(address, process_id, **options):
+    distributed.initialize(address, process_id=1 - process_id, **options)
+    assert jax.process_index() == 1 - process_id
+    distributed.global_state.process_id = process_id
+
+jax.distributed.initialize = initialize
+"""
+
 
 def stored_arrays(run):
     with h5py.File(run.checkpoint()) as file:
@@ -61,12 +74,19 @@ def test_eight_devices_follow_the_native_trainer_and_its_tools_take_the_result(t
     assert "jax" in record["versions"]
 
 
-@pytest.mark.parametrize("optimizer", ["optimizer=adam", ADAFACTOR])
-def test_two_hosts_follow_the_native_trainer(tiny, optimizer):
+@pytest.mark.parametrize(
+    ("optimizer", "site"),
+    [("optimizer=adam", ""), (ADAFACTOR, OTHER_ORDER)],
+    ids=["adam", "adafactor"],
+)
+def test_two_hosts_follow_the_native_trainer(tiny, tmp_path, optimizer, site):
+    (tmp_path / "sitecustomize.py").write_text(site)
     native, run = tiny("native"), tiny()
     hparams = f"{optimizer},global_batch_size=0,batch_size=150,gradient_accumulation_steps=2"
     native.train(hparams=f"{hparams},global_batch_size=1200")
-    with two_hosts(run, hparams=hparams, env={"JAX_LOG_COMPILES": 1}) as hosts:
+    with two_hosts(
+        run, hparams=hparams, env={"JAX_LOG_COMPILES": 1, "PYTHONPATH": tmp_path}
+    ) as hosts:
         assert exit_codes(hosts) == [0, 0], host_log(run, 0)
     assert_same_training(run, native)
     assert "4 devices on 2 hosts" in host_log(run, 0)
@@ -100,6 +120,29 @@ def test_a_run_moves_between_the_engines_without_a_trace(tiny):
     assert run.steps_saved() == list(range(1, 11))
     at_five = evaluation(f"--checkpoint_path={run.checkpoint(5)}")["loss"]
     assert at_five == pytest.approx(run.losses("eval")[4], abs=1e-5)
+
+
+def test_a_large_data_set_keeps_its_streams_across_a_resume(tiny, tmp_path):
+    draws = np.random.default_rng(0)
+    words = np.array(["a", "b", "c", "d"])
+    lines = (" ".join(words[draws.integers(4, size=2 + line % 5)]) for line in range(300_000))
+    (tmp_path / "train.txt").write_text("\n".join(lines))
+    (tmp_path / "dev.txt").write_text("a b c\n")
+    files = [f"--{split}_text={tmp_path}/{split}.txt" for split in ("train", "dev")]
+    ringtrain(
+        "datagen",
+        "--problem=languagemodel_text",
+        f"--data_dir={tmp_path}",
+        *files,
+        "--vocab_size=12",
+    )
+    native, run = (tiny(name, "languagemodel_text", tmp_path) for name in ("native", "run"))
+    flags, hparams = ["--local_eval_frequency=5"], "global_batch_size=4000"
+    native.train(*flags, hparams=hparams)
+    for steps in (5, 10):
+        run.train(*flags, "--use_tpu", f"--train_steps={steps}", hparams=hparams, env=jax_on_cpu(2))
+    assert "stream" in json.dumps(json.loads((run.folder / "run.json").read_text())["batch_plan"])
+    assert_same_training(run, native)
 
 
 def test_bf16_stays_near_fp32(tiny):

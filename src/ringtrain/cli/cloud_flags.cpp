@@ -31,22 +31,23 @@ CloudFlags::CloudFlags(Flags& flags, const JobFlags& job_flags) : job_flags_(job
 }
 
 bool CloudFlags::is_wanted() const {
-  if (!tpu_ && tpu_devices_) refuse("--tpu_num_shards has no effect without --use_tpu.");
   if (!wanted_ && !machine_type_.empty())
     refuse("--cloud_mlengine_master_type has no effect without --cloud_mlengine.");
   return wanted_;
 }
 
 Arguments CloudFlags::tpu_flags() const {
+  if (!tpu_ && tpu_devices_) refuse("--tpu_num_shards has no effect without --use_tpu.");
   if (!tpu_) return {};
   if (!tpu_devices_) return {"--use_tpu"};
   return {"--use_tpu", concat("--tpu_num_shards=", *tpu_devices_)};
 }
 
 VertexJob CloudFlags::job(int64_t gpus, bool for_ringtrain) const {
+  const bool tpu = !tpu_flags().empty();
   if (job_flags_.nodes() > 1)
     refuse("a job for Vertex AI has one machine. Leave out --nodes, and raise ",
-           tpu_ ? "--tpu_num_shards." : "--worker_gpu.");
+           tpu ? "--tpu_num_shards." : "--worker_gpu.");
   const SiteSettings settings = job_flags_.settings();
   const auto timeout = seconds_in_time_limit(job_flags_.given_time());
   if (timeout && std::isinf(*timeout)) {
@@ -54,7 +55,7 @@ VertexJob CloudFlags::job(int64_t gpus, bool for_ringtrain) const {
   }
   return {.name = job_flags_.job_name(),
           .machine = VertexMachine::choose({machine_type_, settings.value("cloud_gpu_type"), gpus,
-                                            tpu_, for_ringtrain, tpu_devices_}),
+                                            tpu, for_ringtrain, tpu_devices_}),
           .settings = settings,
           .timeout = timeout};
 }

@@ -14,7 +14,7 @@ class CloudFlags {
   ~CloudFlags() = default;
 
   // For use once the flags are parsed.
-  /// Refuses flags that have no effect.
+  /// Refuses a machine type without --cloud_mlengine.
   bool is_wanted() const;
   /// The flags for `train` that ask for the same TPU, if any.
   Arguments tpu_flags() const;

@@ -72,7 +72,7 @@ int train_on_tpu(TrainSettings& settings, Communicator& communicator, const Stop
   if (settings.dry_run) {
     load_own_definitions(settings);
     check_training(settings);
-    std::cout << "The flags and the data are valid. There is no memory estimate for a TPU.\n";
+    std::cout << "The flags and the data are valid. JAX and the TPU's memory were not checked.\n";
     return exit_done;
   }
   return run_on_tpu_hosts(settings, signals, [&](const ExternalDevices& devices) {

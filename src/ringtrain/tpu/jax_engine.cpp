@@ -10,14 +10,20 @@
 namespace ringtrain {
 namespace {
 
+PlanSettings plan_settings(const EngineParts& parts) {
+  return {parts.plan.batching.total, parts.plan.batching.max_length, parts.plan.seed};
+}
+
 RowShape shape_for(const EngineParts& parts, int64_t devices) {
   const Batching& batching = parts.plan.batching;
   // Windows of documents fill their rows exactly.
   const int64_t length = has_documents(parts.state.features)
                              ? Windows::from(parts.state.hparams).length
                              : row_length_for(parts.examples, batching.max_length);
-  return choose_shape(parts.examples, {batching.total, batching.max_length, parts.plan.seed},
-                      length, batching.micro_batches, devices);
+  // From the run's start, so that a resumed run keeps its shape and with it its dropout masks.
+  const auto batches = make_share_plan(parts.examples, plan_settings(parts), {}, {},
+                                       std::vector<int64_t>(parts.plan.stream_offsets.size()));
+  return choose_shape(parts.examples, *batches, length, batching.micro_batches, devices);
 }
 
 /// JSON has no NaN, so the worker sends null for any number that is not finite.
@@ -47,13 +53,12 @@ class JaxEngine final : public Engine {
         steps_done_(parts.plan.steps_done),
         optimizer_(replica_.backend(), replica_.parameters(),
                    OptimizerSettings(parts.state.hparams)),
-        input_(
-            parts.examples,
-            {.plan = {parts.plan.batching.total, parts.plan.batching.max_length, parts.plan.seed},
-             .position = parts.plan.position,
-             .stream_offsets = parts.plan.stream_offsets,
-             .epochs = parts.plan.epochs},
-            communicator_) {
+        input_(parts.examples,
+               {.plan = plan_settings(parts),
+                .position = parts.plan.position,
+                .stream_offsets = parts.plan.stream_offsets,
+                .epochs = parts.plan.epochs},
+               communicator_) {
     Json hparams;
     for (const auto& [name, value] : parts.state.hparams.values()) hparams[name] = json_of(value);
     worker_.call({{"command", "configure"},
@@ -61,24 +66,22 @@ class JaxEngine final : public Engine {
                   {"precision", name_of(parts.state.precision)},
                   {"recompute", parts.device.recompute},
                   {"seed", static_cast<uint32_t>(derive_key(parts.plan.seed, "dropout"))}});
-    Log().info("a micro-batch is packed into ", counted(shape_.rows / devices_, "row"), " of ",
+  }
+
+  // A micro-batch of padding adds nothing to the gradients or the metrics.
+  void warm_up() override {
+    Log().info("compiling the step for ", counted(shape_.rows / devices_, "row"), " of ",
                grouped(shape_.length), " tokens per device");
+    const TextExamples none;
+    learn(PackedRows(none, shape_), 0, 1);
+    read_guard();
   }
 
   int64_t step() override {
     const InputPipeline::Counts counts = input_.begin_step();
     const Examples examples = input_.next_micro_batch();
     const PackedRows rows(std::get<TextExamples>(examples), shape_);
-    for (int64_t index = 0; index < rows.micro_batches(); ++index) {
-      worker_.call({{"command", "learn"},
-                    {"shape", planes_of(shape_)},
-                    {"step", steps_done_},
-                    {"micro_batch", index},
-                    {"is_last", index + 1 == rows.micro_batches()},
-                    {"count", counts.count},
-                    {"learning_rate", optimizer_.learning_rate(steps_done_)}},
-                   as_array(rows.micro_batch(index)));
-    }
+    for (int64_t index = 0; index < rows.micro_batches(); ++index) learn(rows, index, counts.count);
     input_.end_step();
     flops_ += replica_.model().flops(examples) / static_cast<double>(devices_);
     ++steps_done_;
@@ -126,6 +129,18 @@ class JaxEngine final : public Engine {
  private:
   static Json planes_of(RowShape shape) {
     return {int64_t{PackedRows::plane_count}, shape.rows, shape.length};
+  }
+
+  /// `count` is the number of scored tokens in the whole step.
+  void learn(const PackedRows& rows, int64_t micro_batch, int64_t count) {
+    worker_.call({{"command", "learn"},
+                  {"shape", planes_of(shape_)},
+                  {"step", steps_done_},
+                  {"micro_batch", micro_batch},
+                  {"is_last", micro_batch + 1 == rows.micro_batches()},
+                  {"count", count},
+                  {"learning_rate", optimizer_.learning_rate(steps_done_)}},
+                 as_array(rows.micro_batch(micro_batch)));
   }
 
   Predictions predict(const TextExamples& examples, Totals& totals) {

@@ -29,8 +29,9 @@ void refuse_without_jax() {
   if (found && run_process(probe).status == 0) return;
   refuse("--use_tpu needs JAX, but ",
          found ? found->string() + " does not have it" : "there is no python3 on the PATH",
-         ". Activate a Python environment that has JAX. On a TPU VM, install it with: "
-         "pip install 'jax[tpu]'");
+         ". Activate a Python environment that has JAX. Install it with \"pip install 'jax[tpu]'\" "
+         "on a "
+         "TPU VM, and with \"pip install jax\" anywhere else.");
 }
 
 /// The worker comes from this installation, so that both sides know the same commands.
@@ -61,10 +62,12 @@ JaxWorker::JaxWorker(const StopSignals& signals, double stall_timeout)
     : signals_(signals), stall_timeout_(stall_timeout) {
   refuse_without_jax();
   start();
+  wait_for_greeting();
   const Json greeting = receive_reply();
   devices_ = {greeting.at("platform"), greeting.at("devices"), greeting.at("hosts"),
               greeting.at("versions")};
   host_count_ = greeting.at("host_count");
+  first_host_ = greeting.at("first_host");
   is_first_host_ = greeting.at("is_first_host");
 }
 
@@ -79,6 +82,26 @@ void JaxWorker::start() {
     setsockopt(process_.socket, SOL_SOCKET, direction, &timeout, sizeof timeout);
   process_.id = start_shielded_process(worker_command(ends[1]));
   close(ends[1]);
+}
+
+bool JaxWorker::reply_arrives() const {
+  pollfd reply{.fd = process_.socket, .events = POLLIN};
+  return poll(&reply, 1, 50) > 0;
+}
+
+void JaxWorker::check_patience(const Stopwatch& waited) {
+  if (stall_timeout_ > 0 && waited.seconds() > stall_timeout_) give_up(/*has_stalled=*/true);
+}
+
+void JaxWorker::wait_for_greeting() {
+  constexpr double usual_seconds = 30;
+  bool has_explained = false;
+  for (const Stopwatch waited; !reply_arrives(); check_patience(waited)) {
+    if (const auto signal = signals_.received())
+      throw SharedError(concat("stopped while JAX was starting (", *signal, ")."), exit_stopped);
+    if (waited.seconds() > usual_seconds && !std::exchange(has_explained, true))
+      Log().info("JAX is still starting. If the TPU has several hosts, it waits for all of them.");
+  }
 }
 
 Json JaxWorker::call(const Json& command, const Tensor& array, const Tensor& result) {
@@ -99,8 +122,9 @@ void JaxWorker::leave(int code) {
 }
 
 int JaxWorker::follow() {
-  pollfd reply{.fd = process_.socket, .events = POLLIN};
-  while (poll(&reply, 1, 50) <= 0) {
+  // A run may take any time, but once it is asked to stop, the first host must answer.
+  for (Stopwatch since_signal; !reply_arrives(); check_patience(since_signal)) {
+    if (!signals_.received()) since_signal.restart();
     // The signal is blocked there, and the worker finds it among those that are pending.
     for (const auto& [number, name] : stop_signals) {
       if (signals_.received() == name) kill(process_.id, number);
@@ -116,7 +140,7 @@ void JaxWorker::send(const void* bytes, size_t count) {
   for (size_t done = 0; done < count;) {
     const ssize_t sent =
         ::send(process_.socket, static_cast<const char*>(bytes) + done, count - done, MSG_NOSIGNAL);
-    if (sent < 0 && errno == EAGAIN) give_up();
+    if (sent < 0 && errno == EAGAIN) give_up(/*has_stalled=*/true);
     if (sent < 0 && errno != EINTR) return;
     done += std::max<ssize_t>(sent, 0);
   }
@@ -126,7 +150,7 @@ void JaxWorker::receive(void* bytes, size_t count) {
   for (size_t done = 0; done < count;) {
     errno = 0;
     const ssize_t got = read(process_.socket, static_cast<char*>(bytes) + done, count - done);
-    if (got <= 0 && errno != EINTR) give_up();
+    if (got <= 0 && errno != EINTR) give_up(/*has_stalled=*/errno == EAGAIN);
     done += std::max<ssize_t>(got, 0);
   }
 }
@@ -157,8 +181,7 @@ void JaxWorker::wait_for_exit() {
 }
 
 // A SharedError lets the training loop finish a save that is in flight.
-void JaxWorker::give_up() {
-  const bool has_stalled = errno == EAGAIN;
+void JaxWorker::give_up(bool has_stalled) {
   const int status = process_.end();
   const std::string cause =
       has_stalled ? concat("has not answered for ", shortest(stall_timeout_),
@@ -167,9 +190,9 @@ void JaxWorker::give_up() {
       : WIFEXITED(status) ? concat("exited with code ", WEXITSTATUS(status))
                           : concat("was ended by signal ", WTERMSIG(status));
   throw SharedError(
-      concat("the JAX worker on ", host_name(), ' ', cause, ".\n",
-             host_count_ > 1 ? "If another host has failed, its log has the cause. " : "",
-             "Run the same command again to resume from the last checkpoint."),
+      concat("the JAX worker on ", host_name(), ' ', cause,
+             host_count_ > 1 ? ". If another host has failed, its log has the cause." : ".",
+             devices_.kind.empty() ? "" : "\nThe same command resumes from the last checkpoint."),
       exit_failed);
 }
 

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "ringtrain/core/clock.h"
 #include "ringtrain/job/stop_signals.h"
 #include "ringtrain/train/engine.h"
 
@@ -15,8 +16,8 @@ namespace ringtrain {
 /// A message is two int64 lengths, then a JSON object, and then the bytes of an array.
 class JaxWorker {
  public:
-  /// Waits until every host has joined. Refuses a machine without JAX or without a TPU. If the
-  /// worker is silent for `stall_timeout` seconds, the call that waits for it fails.
+  /// Waits until every host has joined. Refuses a machine without JAX or without a TPU, and
+  /// throws on a stop signal. A call fails if the worker is silent for `stall_timeout` seconds.
   JaxWorker(const StopSignals& signals, double stall_timeout);
   JaxWorker(const JaxWorker&) = delete;
   JaxWorker& operator=(const JaxWorker&) = delete;
@@ -25,6 +26,7 @@ class JaxWorker {
   /// Of all hosts, and without make_engine.
   const ExternalDevices& devices() const { return devices_; }
   int64_t host_count() const { return host_count_; }
+  const std::string& first_host() const { return first_host_; }
   bool is_first_host() const { return is_first_host_; }
 
   /// On the first host: sends a command, and returns the reply, whose array goes into `result`.
@@ -51,17 +53,22 @@ class JaxWorker {
   };
 
   void start();
+  /// Waits for a moment.
+  bool reply_arrives() const;
+  void check_patience(const Stopwatch& waited);
+  void wait_for_greeting();
   void send(const void* bytes, size_t count);
   void receive(void* bytes, size_t count);
   nlohmann::ordered_json receive_reply(const Tensor& result = {});
   void wait_for_exit();
-  [[noreturn]] void give_up();
+  [[noreturn]] void give_up(bool has_stalled);
 
   const StopSignals& signals_;
   double stall_timeout_;
   Process process_;
   ExternalDevices devices_;
   int64_t host_count_ = 1;
+  std::string first_host_;
   bool is_first_host_ = true;
 };
 

@@ -111,14 +111,13 @@ int64_t row_length_for(Split& split, int64_t max_length) {
   return length;
 }
 
-RowShape choose_shape(Split& split, const PlanSettings& plan, int64_t length, int64_t micro_batches,
+RowShape choose_shape(Split& split, SharePlan& batches, int64_t length, int64_t micro_batches,
                       int64_t devices) {
   // About one later batch in this many needs more rows, and so takes one more micro-batch.
   constexpr int sampled_batches = 32;
-  BatchPlan batches(split, plan);
   int64_t rows = 0;
   for (int index = 0; index < sampled_batches; ++index) {
-    const auto examples = std::get<TextExamples>(split.read(batches.next().share(0, 1)));
+    const auto examples = std::get<TextExamples>(split.read(batches.next().micro_batches.at(0)));
     rows = std::max(rows, PackedRows(examples, {1, length}).used_rows());
   }
   return {round_up(divide_up(rows, micro_batches), devices), length};

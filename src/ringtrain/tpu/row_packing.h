@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "ringtrain/data/batch_plan.h"
+#include "ringtrain/data/share_plan.h"
 
 /// XLA compiles a step for one shape, so examples are packed into rows of a fixed length. Each
 /// example is a segment of its row, and attention stays within a segment.
@@ -59,9 +59,9 @@ class PackedRows {
 /// The shortest row that suits a TPU and holds every example that training uses.
 int64_t row_length_for(Split& split, int64_t max_length);
 
-/// The shape that holds each of a run's first batches in `micro_batches` parts, with equally many
-/// rows on each device. It does not depend on where a run resumes.
-RowShape choose_shape(Split& split, const PlanSettings& plan, int64_t length, int64_t micro_batches,
+/// The shape that holds each of the next batches in `micro_batches` parts, with equally many rows
+/// on each device. `batches` must give them whole.
+RowShape choose_shape(Split& split, SharePlan& batches, int64_t length, int64_t micro_batches,
                       int64_t devices);
 
 /// Evaluation takes examples of any length. If they need longer rows, it uses fewer.

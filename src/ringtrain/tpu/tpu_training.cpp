@@ -27,7 +27,8 @@ void leave_or_warn(JaxWorker& worker, int code) {
 
 int wait_for_first_host(JaxWorker& worker) {
   Log log;
-  log.info("this host computes for the first host, which writes the log and the output");
+  log.info("this host computes for the first host (", worker.first_host(),
+           "), which writes the log and the output");
   const int code = worker.follow();
   if (code != exit_done) log.info("the first host has ended the run with exit code ", code);
   return code;
@@ -96,7 +97,7 @@ ExternalDevices survey_tpu(const TrainSettings& settings) {
   } else {
     worker.follow();
   }
-  if (signals.received()) fail("the study was stopped before its first trial.");
+  if (signals.received()) throw SharedError("stopped before the first trial.", exit_stopped);
   if (worker.host_count() > 1) {
     refuse("a study cannot start its own trials on a TPU with ", worker.host_count(),
            " hosts. Use a TPU with one host, or add --cloud_mlengine.");

@@ -13,6 +13,8 @@ class Engine {
  public:
   virtual ~Engine() = default;
 
+  /// Does what would slow down the first step, such as compiling it. It changes no state.
+  virtual void warm_up() {}
   /// Starts one step, and returns its count of images or target tokens.
   virtual int64_t step() = 0;
   /// Whether step() returns while a device still computes, so that a wait would leave it idle.

@@ -39,6 +39,8 @@ class Loop : private PreparedRun {
   std::optional<Measurement> run() try {
     folder.describe_run([&] { write_record(!finished()); });
     introduce();
+    if (!finished()) engine.warm_up();
+    display_.restart_clock();
     for (;;) {
       // The save comes first, and moves on during the evaluation, which may be long.
       if (finished() || (every(settings.local_eval_frequency) && !folder.has_evaluated(step()))) {

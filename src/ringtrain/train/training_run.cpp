@@ -48,6 +48,15 @@ Facts facts_of(const TrainSettings& settings, const HParams& hparams) {
   return facts;
 }
 
+/// Such a path is also a valid relative one, so the run would quietly write to a local folder.
+void refuse_buckets(const TrainSettings& settings) {
+  for (const Path& path : {settings.data.data_dir, settings.output_dir, settings.warm_start_from}) {
+    if (!path.string().starts_with("gs://")) continue;
+    refuse(path.string(), " is in a bucket, which only a job with --cloud_mlengine can reach. ",
+           "Mount the bucket with gcsfuse and give that path, or use a local folder.");
+  }
+}
+
 bool must_generate_data(const TrainSettings& settings) {
   return settings.generate_data && !exists(dataset_path(settings.data.data_dir, settings.problem));
 }
@@ -96,8 +105,10 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
   const bool is_native = external == nullptr;
   const int replicas = is_native ? communicator.size() : static_cast<int>(external->hosts.size());
   HParams hparams;
-  communicator.together("reading the hyperparameters",
-                        [&] { hparams = resolve_hparams(settings, log); });
+  communicator.together("reading the hyperparameters", [&] {
+    refuse_buckets(settings);
+    hparams = resolve_hparams(settings, log);
+  });
   refuse_disagreement(communicator, facts_of(settings, hparams));
   if (settings.generate_data) generate_data(settings, communicator, log);
 
@@ -175,6 +186,7 @@ std::optional<Measurement> train(const TrainSettings& settings, Communicator& co
 }
 
 RunOutline check_training(const TrainSettings& settings) {
+  refuse_buckets(settings);
   const HParams hparams = resolve_hparams(settings);
   Log silent(false);
   if (must_generate_data(settings)) {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import os
 import signal
@@ -11,6 +12,7 @@ from typing import Any
 import jax
 import jaxlib
 import numpy as np
+from jax._src import distributed
 from jax.experimental import multihost_utils
 
 from ringtrain.tpu._channel import Message
@@ -24,8 +26,14 @@ class RefusalError(Exception):
     """The machine or its settings cannot run the job, and the user can fix that."""
 
 
-def _rendezvous() -> None:
-    """Without these variables of Google's, the TPU runtime finds the other hosts by itself."""
+def _rendezvous_on_tpu() -> None:
+    """JAX learns of the hosts from Google's variables or metadata, and raises if there are none."""
+    with contextlib.suppress(ValueError):
+        jax.distributed.initialize()
+
+
+def _rendezvous_on_cpu() -> None:
+    """Takes the variables that a TPU has under GKE."""
     names = os.environ.get("TPU_WORKER_HOSTNAMES", "").split(",")
     if len(names) == 1:
         return
@@ -53,7 +61,10 @@ def _open_devices() -> None:
             "--use_tpu finds no TPU, because libtpu is not installed. On a TPU VM, install it "
             f"with: pip install 'jax[tpu]'\n{_USE_CPU}"
         )
-    _rendezvous()
+    if wants_cpu:
+        _rendezvous_on_cpu()
+    else:
+        _rendezvous_on_tpu()
     try:
         # Asking by name raises the reason, where JAX would otherwise fall back to the CPU.
         jax.devices("cpu" if wants_cpu else "tpu")
@@ -77,9 +88,10 @@ class Hosts:
 
     def __init__(self) -> None:
         _open_devices()
-        # The TPU runtime may number the hosts in another order than Vertex AI does.
-        is_named_first = _gather(np.array([os.environ.get("TPU_WORKER_ID") == "0"], np.int32))
-        self.is_first = jax.process_index() == int(is_named_first.argmax())
+        # Process indices follow the TPU's topology, but the rendezvous has Google's worker numbers.
+        numbers = _gather(np.array([distributed.global_state.process_id], np.int32))
+        self._first = int(numbers.argmin())
+        self.is_first = jax.process_index() == self._first
         names = _gather(np.frombuffer(socket.gethostname().encode().ljust(256), np.uint8))
         self._names = [name.tobytes().decode().strip() for name in names]
         self.stop_signal = 0
@@ -91,6 +103,7 @@ class Hosts:
             "devices": [device.device_kind for device in devices],
             "hosts": [self._names[device.process_index] for device in devices],
             "host_count": len(self._names),
+            "first_host": self._names[self._first],
             "is_first_host": self.is_first,
             "versions": {"jax": jax.__version__, "jaxlib": jaxlib.__version__},
         }

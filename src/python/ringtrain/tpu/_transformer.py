@@ -1,7 +1,7 @@
 """The model of src/ringtrain/models/transformer.cpp, on rows of packed examples.
 
-Weights have the names and shapes that checkpoints give them. With bf16, only the inputs of matmuls
-are rounded; the residual stream, the norms, the softmax and the loss stay in fp32.
+Weights have the names and shapes that checkpoints give them. With bf16, the inputs of matmuls and
+their gradients are rounded. The residual stream, the norms, the softmax and the loss stay in fp32.
 """
 
 from __future__ import annotations

@@ -61,7 +61,7 @@ Json parameter_spec(const Dimension& dimension, const std::string& prefix) {
 Json whole_job(const VertexJob& job) {
   Json json{{"displayName", job.name}};
   if (const std::string key = job.settings.value("cloud_kms_key"); !key.empty()) {
-    if (job.machine.type.find("tpu") != std::string::npos) {
+    if (job.machine.has_tpu()) {
       refuse(
           "Vertex AI cannot encrypt a TPU job with your own key. Clear cloud_kms_key, or use "
           "GPUs.");

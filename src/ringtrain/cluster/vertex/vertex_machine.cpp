@@ -80,11 +80,11 @@ std::map<int64_t, VertexMachine> tpu_slices(const std::string& type) {
   if (type.empty() || type == "standard" || type == "cloud-tpu" || type == "cloud_tpu") {
     for (const int cores : {8, 32, 128, 256, 512}) slices[cores] = {"cloud-tpu", "TPU_V2", cores};
   }
-  const std::multimap<std::string, std::pair<int, int>> v5e{
+  const std::multimap<std::string, std::pair<int, int>> topologies{
       {"1t", {1, 1}}, {"8t", {2, 4}}, {"4t", {2, 2}},  {"4t", {4, 4}},
       {"4t", {4, 8}}, {"4t", {8, 8}}, {"4t", {8, 16}}, {"4t", {16, 16}}};
-  for (const auto& [size, grid] : v5e) {
-    if (type != "ct5lp-hightpu-" + size) continue;
+  for (const auto& [size, grid] : topologies) {
+    if (type != "ct5lp-hightpu-" + size && type != "ct6e-standard-" + size) continue;
     slices[int64_t{grid.first} * grid.second] = {
         .type = type, .tpu_topology = concat(grid.first, 'x', grid.second)};
   }
@@ -96,7 +96,8 @@ VertexMachine tpu_machine(const VertexMachine::Preference& wanted) {
   const auto slices = tpu_slices(wanted.type);
   if (slices.empty()) {
     refuse("the machine type ", wanted.type,
-           " has no TPU. Use cloud-tpu, or ct5lp-hightpu-1t, -4t or -8t.");
+           " has no TPU that ringtrain knows. Use cloud-tpu, ct5lp-hightpu-1t, -4t or -8t, or "
+           "ct6e-standard-1t, -4t or -8t.");
   }
   const auto found = wanted.tpu_devices ? slices.find(*wanted.tpu_devices) : slices.begin();
   if (found != slices.end()) return found->second;
@@ -112,6 +113,8 @@ VertexMachine tpu_machine(const VertexMachine::Preference& wanted) {
 
 VertexMachine VertexMachine::choose(const Preference& given) {
   if (given.tpu) return tpu_machine(given);
+  if (given.type.find("tpu") != std::string::npos || given.type.starts_with("ct6e-"))
+    refuse("the machine type ", given.type, " has a TPU. Add --use_tpu, or leave the type out.");
   Preference wanted = translate_legacy_type(given);
   if (wanted.for_ringtrain && wanted.gpu_type == "p100") {
     Log().warn("the P100 is too old for ringtrain, so the job asks for the T4.");
@@ -123,9 +126,9 @@ VertexMachine VertexMachine::choose(const Preference& given) {
                           std::ranges::count(all, wanted.type, [](const Offer& offer) {
                             return offer.machine.type;
                           }) > 0;
-    if (built_in || wanted.type.find("tpu") != std::string::npos)
+    if (built_in)
       refuse("the machine type ", wanted.type,
-             " has accelerators, but the job asks for none. Give --worker_gpu, or --use_tpu.");
+             " has accelerators, but the job asks for none. Give --worker_gpu.");
     if (!wanted.type.empty() && wanted.type.find('-') == std::string::npos)
       refuse("there is no machine type '", wanted.type, "'. Try n1-standard-8.");
     return {wanted.type.empty() ? "n1-standard-8" : wanted.type};

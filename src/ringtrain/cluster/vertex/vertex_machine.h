@@ -20,6 +20,8 @@ struct VertexMachine {
   /// Refuses a type that does not fit the accelerators.
   static VertexMachine choose(const Preference& given);
 
+  bool has_tpu() const { return accelerator.starts_with("TPU") || !tpu_topology.empty(); }
+
   std::string type;
   std::string accelerator;
   int64_t accelerators = 0;

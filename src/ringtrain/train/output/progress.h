@@ -17,6 +17,8 @@ class ProgressDisplay {
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
   ~ProgressDisplay() { log_.status(""); }
 
+  /// The estimate of the time left ignores what came before.
+  void restart_clock() { since_start_.restart(); }
   /// Counts work towards the rate. Evaluations and saves do not count.
   void add(int64_t items, double seconds);
   /// Since the last report.
