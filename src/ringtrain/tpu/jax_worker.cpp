@@ -26,12 +26,13 @@ constexpr const char* python = "python3";
 void refuse_without_jax() {
   const std::optional<Path> found = find_program(python);
   const Arguments probe{python, "-c", "import importlib.metadata as m; m.version('jax')"};
-  if (found && run_process(probe).status == 0) return;
+  // An exception gives 1. After any other failure, the worker's own start shows the cause.
+  if (found && run_process(probe).status != 1) return;
   refuse("--use_tpu needs JAX, but ",
          found ? found->string() + " does not have it" : "there is no python3 on the PATH",
-         ". Activate a Python environment that has JAX. Install it with \"pip install 'jax[tpu]'\" "
-         "on a "
-         "TPU VM, and with \"pip install jax\" anywhere else.");
+         ". Activate a Python environment that has JAX.\n",
+         "On a TPU VM, install it with: pip install 'jax[tpu]'\n",
+         "Anywhere else, use: pip install jax");
 }
 
 /// The worker comes from this installation, so that both sides know the same commands.
