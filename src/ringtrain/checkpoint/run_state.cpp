@@ -79,12 +79,10 @@ std::vector<int64_t> stream_offsets_from(const Json& json) {
 }  // namespace
 
 std::string RunState::json() const {
-  Json values = Json::object();
-  for (const auto& [name, value] : hparams.values()) values[name] = json_of(value);
   Json json{{"problem", problem},
             {"model", model},
             {"hparams_set", hparams_set},
-            {"hparams", values},
+            {"hparams", json_of(hparams.values())},
             {"features", features_json(features)},
             {"data_dir", data_dir.string()},
             {"data_fingerprint", data_fingerprint},

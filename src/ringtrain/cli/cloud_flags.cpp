@@ -10,8 +10,6 @@
 namespace ringtrain {
 namespace {
 
-bool is_in_bucket(const Path& path) { return path.string().starts_with("gs://"); }
-
 void require_bucket(std::string_view flag, const Path& path) {
   if (path.empty() || is_in_bucket(path)) return;
   refuse("--", flag, " is ", path.string(),

@@ -36,10 +36,8 @@ void print_set(const HParamsSet& set, bool as_json) {
     log.warn("cannot tell which values this set never reads, because ", error.what());
   }
   if (as_json) {
-    Json values = Json::object();
-    for (const auto& [name, value] : set.hparams.values()) values[name] = json_of(value);
     std::cout << to_text({{"model", set.model},
-                          {"hparams", values},
+                          {"hparams", json_of(set.hparams.values())},
                           {"unread", unread ? Json(*unread) : Json()}})
               << '\n';
     return;

@@ -151,12 +151,8 @@ int run_program(int argc, const char* const* argv) {
         "cannot write the result to standard output. Check that it is open, and that its disk has "
         "free space.");
     return code == exit_done ? exit_failed : code;
-  } catch (const SharedError& error) {
-    print_diagnostic(error.what());
-    return error.code();
   } catch (const std::exception& error) {
-    print_diagnostic(message_of(error));
-    return exit_code_of(error);
+    return report_error(error);
   }
 }
 

@@ -29,12 +29,8 @@ int run_alone(double stall_timeout, const Body& body) {
       communicator.set_stall_timeout(stall_timeout);
       code = body(communicator);
     });
-  } catch (const SharedError& error) {
-    print_diagnostic(error.what());
-    return error.code();
   } catch (const std::exception& error) {
-    print_diagnostic(message_of(error));
-    return exit_code_of(error);
+    return report_error(error);
   }
   return code;
 }
@@ -129,6 +125,12 @@ int run_with_mpi(const Launcher& launcher, double stall_timeout, const Body& bod
 }
 
 }  // namespace
+
+ExitCode report_error(const std::exception& error) {
+  print_diagnostic(message_of(error));
+  const auto* shared = dynamic_cast<const SharedError*>(&error);
+  return shared != nullptr ? shared->code() : exit_code_of(error);
+}
 
 std::unique_ptr<Transport> connect_to_world(double stall_timeout) {
   const Launcher launcher = detect_launcher();

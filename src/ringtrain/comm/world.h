@@ -17,6 +17,9 @@ namespace ringtrain {
 /// kill every rank as soon as one has exited with a code other than zero.
 int run_in_world(double stall_timeout, const std::function<int(Communicator&)>& body);
 
+/// Prints the error's message, and returns the exit code that belongs to it.
+ExitCode report_error(const std::exception& error);
+
 /// For a program whose main() is not ours, such as Python. It starts MPI under a launcher, unless
 /// the program has done so. Any thread may use the result, but only one at a time.
 std::unique_ptr<Transport> connect_to_world(double stall_timeout);

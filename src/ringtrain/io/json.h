@@ -39,6 +39,12 @@ inline Json json_of(const HParams::Value& value) {
   return std::visit([](const auto& typed) { return Json(typed); }, value);
 }
 
+inline Json json_of(const HParams::Values& values) {
+  Json object = Json::object();
+  for (const auto& [name, value] : values) object[name] = json_of(value);
+  return object;
+}
+
 inline HParams::Value hparam_from(const Json& value, const std::string& name) {
   if (value.is_boolean()) return value.get<bool>();
   if (value.is_number_integer()) return value.get<int64_t>();

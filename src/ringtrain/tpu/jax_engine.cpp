@@ -10,8 +10,9 @@
 namespace ringtrain {
 namespace {
 
-PlanSettings plan_settings(const EngineParts& parts) {
-  return {parts.plan.batching.total, parts.plan.batching.max_length, parts.plan.seed};
+/// Batches are read whole, because packing divides them into micro-batches.
+InputPipeline::Settings whole_batches(const EngineParts& parts) {
+  return parts.plan.input_settings(/*micro_batches=*/1);
 }
 
 RowShape shape_for(const EngineParts& parts, int64_t devices) {
@@ -21,7 +22,7 @@ RowShape shape_for(const EngineParts& parts, int64_t devices) {
                              ? Windows::from(parts.state.hparams).length
                              : row_length_for(parts.examples, batching.max_length);
   // From the run's start, so that a resumed run keeps its shape and with it its dropout masks.
-  const auto batches = make_share_plan(parts.examples, plan_settings(parts), {}, {},
+  const auto batches = make_share_plan(parts.examples, whole_batches(parts).plan, {}, {},
                                        std::vector<int64_t>(parts.plan.stream_offsets.size()));
   return choose_shape(parts.examples, *batches, length, batching.micro_batches, devices);
 }
@@ -53,16 +54,9 @@ class JaxEngine final : public Engine {
         steps_done_(parts.plan.steps_done),
         optimizer_(replica_.backend(), replica_.parameters(),
                    OptimizerSettings(parts.state.hparams)),
-        input_(parts.examples,
-               {.plan = plan_settings(parts),
-                .position = parts.plan.position,
-                .stream_offsets = parts.plan.stream_offsets,
-                .epochs = parts.plan.epochs},
-               communicator_) {
-    Json hparams;
-    for (const auto& [name, value] : parts.state.hparams.values()) hparams[name] = json_of(value);
+        input_(parts.examples, whole_batches(parts), communicator_) {
     worker_.call({{"command", "configure"},
-                  {"hparams", hparams},
+                  {"hparams", json_of(parts.state.hparams.values())},
                   {"precision", name_of(parts.state.precision)},
                   {"recompute", parts.device.recompute},
                   {"seed", static_cast<uint32_t>(derive_key(parts.plan.seed, "dropout"))}});
@@ -180,8 +174,8 @@ class JaxEngine final : public Engine {
   RowShape shape_;
   int64_t steps_done_;
   double flops_ = 0;
-  Optimizer
-      optimizer_;  ///< It holds the schedule and the state for checkpoints, and never updates.
+  /// It holds the schedule and the state for checkpoints, and never updates.
+  Optimizer optimizer_;
   InputPipeline input_;
 };
 

@@ -164,7 +164,7 @@ Json JaxWorker::receive_reply(const Tensor& result) {
   Json reply = parse_json(text, "the JAX worker's reply");
   if (reply.contains("error")) {
     process_.end();
-    if (reply.at("code") == exit_bad_input) throw InputError(reply.at("error"));
+    if (reply.at("is_refusal").get<bool>()) throw InputError(reply.at("error"));
     throw SharedError(reply.at("error"), exit_failed);
   }
   require(lengths[1] == (result ? result.bytes() : 0), "the JAX worker sent an array of ",

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "ringtrain/comm/world.h"
 #include "ringtrain/tpu/jax_engine.h"
 #include "ringtrain/tpu/jax_worker.h"
 
@@ -78,12 +79,8 @@ int run_on_tpu_hosts(TrainSettings& settings, const StopSignals& signals,
                " on ", devices.kind, " (", devices.descriptions[0], "), through JAX ",
                devices.libraries.at("jax"));
     code = train(devices);
-  } catch (const SharedError& error) {
-    print_diagnostic(error.what());
-    code = error.code();
   } catch (const std::exception& error) {
-    print_diagnostic(message_of(error));
-    code = exit_code_of(error);
+    code = report_error(error);
   }
   leave_or_warn(worker, code);
   return code;

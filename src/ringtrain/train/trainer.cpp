@@ -32,17 +32,19 @@ Totals gather_totals(RunningTotals& totals, Communicator& communicator, const st
   return sums;
 }
 
+InputPipeline::Settings Trainer::Plan::input_settings(int64_t micro_batches) const {
+  return {.plan = {batching.total, batching.max_length, seed},
+          .micro_batches = micro_batches,
+          .position = position,
+          .stream_offsets = stream_offsets,
+          .epochs = epochs};
+}
+
 Trainer::Trainer(Replica& replica, Communicator& communicator, Split& examples, const Plan& plan,
                  OptimizerSettings optimizer, const DeviceSettings& device)
     : replica_(replica),
       communicator_(communicator),
-      input_(examples,
-             {.plan = {plan.batching.total, plan.batching.max_length, plan.seed},
-              .micro_batches = plan.batching.micro_batches,
-              .position = plan.position,
-              .stream_offsets = plan.stream_offsets,
-              .epochs = plan.epochs},
-             communicator),
+      input_(examples, plan.input_settings(plan.batching.micro_batches), communicator),
       micro_batches_(plan.batching.micro_batches),
       steps_done_(plan.steps_done),
       optimizer_(communicator, replica, std::move(optimizer), device),

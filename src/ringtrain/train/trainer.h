@@ -23,6 +23,8 @@ Totals gather_totals(RunningTotals& totals, Communicator& communicator, const st
 class Trainer {
  public:
   struct Plan {
+    InputPipeline::Settings input_settings(int64_t micro_batches) const;
+
     Batching batching;
     uint64_t seed = 0;
     int64_t steps_done = 0;

@@ -51,7 +51,7 @@ Facts facts_of(const TrainSettings& settings, const HParams& hparams) {
 /// Such a path is also a valid relative one, so the run would quietly write to a local folder.
 void refuse_buckets(const TrainSettings& settings) {
   for (const Path& path : {settings.data.data_dir, settings.output_dir, settings.warm_start_from}) {
-    if (!path.string().starts_with("gs://")) continue;
+    if (!is_in_bucket(path)) continue;
     refuse(path.string(), " is in a bucket, which only a job with --cloud_mlengine can reach. ",
            "Mount the bucket with gcsfuse and give that path, or use a local folder.");
   }

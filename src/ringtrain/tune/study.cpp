@@ -14,9 +14,8 @@ constexpr int64_t format_version = 1;
 Json record_json(const Trial& trial) {
   Json json{{"id", trial.id},
             {"state", trial.state_name()},
-            {"hparams", Json::object()},
+            {"hparams", json_of(trial.hparams)},
             {"objective", trial.objective ? Json(*trial.objective) : Json()}};
-  for (const auto& [name, value] : trial.hparams) json["hparams"][name] = json_of(value);
   if (!trial.error.empty()) json["error"] = trial.error;
   if (trial.cause != Trial::Cause::unknown)
     json["cause"] = Trial::cause_names[static_cast<size_t>(trial.cause)];

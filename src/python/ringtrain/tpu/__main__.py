@@ -13,8 +13,6 @@ from ringtrain.tpu._channel import Channel, Message
 from ringtrain.tpu._hosts import Hosts, RefusalError
 from ringtrain.tpu._worker import LOCAL_COMMANDS, Worker
 
-_EXIT_FAILED, _EXIT_BAD_INPUT = 1, 2
-
 
 def serve(channel: Channel) -> None:
     hosts = Hosts()
@@ -35,7 +33,7 @@ def serve(channel: Channel) -> None:
 
 def explain(error: Exception) -> Message:
     if isinstance(error, RefusalError):
-        return Message({"error": str(error), "code": _EXIT_BAD_INPUT})
+        return Message({"error": str(error), "is_refusal": True})
     if not isinstance(error, jax.errors.JaxRuntimeError):
         traceback.print_exc()
     fix = (
@@ -44,7 +42,7 @@ def explain(error: Exception) -> Message:
         else "Read the other hosts' logs too, if there are any. The same command resumes the run."
     )
     text = f"the JAX worker on {socket.gethostname()} failed: {error}\n{fix}"
-    return Message({"error": text, "code": _EXIT_FAILED})
+    return Message({"error": text, "is_refusal": False})
 
 
 def main() -> None:
@@ -54,7 +52,7 @@ def main() -> None:
         serve(channel)
     except Exception as error:
         channel.send(explain(error))
-        os._exit(_EXIT_FAILED)  # An ordinary exit would wait for the other hosts.
+        os._exit(1)  # An ordinary exit would wait for the other hosts.
 
 
 main()

@@ -12,6 +12,8 @@
 /// What the user asked for. The flags of the same names are described in cli/shared_flags.cpp.
 namespace ringtrain {
 
+inline bool is_in_bucket(const Path& path) { return path.string().starts_with("gs://"); }
+
 struct TrainSettings {
   Arguments arguments;  ///< The flags as they were written
   Path usr_dir;
